@@ -1,0 +1,1 @@
+"""Formula text to a design matrix and a list of terms."""

@@ -1,0 +1,1 @@
+"""Adjacency, its audit and its edits."""

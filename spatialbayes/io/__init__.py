@@ -1,0 +1,1 @@
+"""Files to frames and graphs, and back; area ids."""

@@ -1,0 +1,1 @@
+"""The sampler for latent Gaussian models, on plain arrays."""

@@ -1,0 +1,1 @@
+"""The Metropolis decision, running chains, progress and diagnostics. Knows no maps or formulas."""

@@ -1,0 +1,1 @@
+"""Terms, families and priors as users name them, lowered to the sampler's arrays."""

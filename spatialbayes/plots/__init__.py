@@ -1,0 +1,1 @@
+"""Maps and figures from frames and arrays."""

@@ -1,0 +1,1 @@
+"""Standardisation, ratios, empirical Bayes and autocorrelation."""

@@ -1,0 +1,1 @@
+"""Compiled sparse Cholesky factors, solves and selected inverses. Knows no statistics."""

@@ -1,0 +1,1 @@
+"""Fitting a model to a table and a map, its result, and storage."""
