@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -111,7 +111,7 @@ def _set_shapes(areas: GeoDataFrame, shapes: np.ndarray) -> None:
     areas[areas.active_geometry_name] = GeoSeries(shapes, crs=areas.crs).array
 
 
-def _refuse_repeats(areas: GeoDataFrame, column: str) -> None:
+def _refuse_repeats(areas: GeoDataFrame, column: str) -> NoReturn:
     repeated = areas.index[areas.index.duplicated()].unique()
     raise InputError(
         f"Each area needs its own id, but {column!r} has duplicates: {listing(repeated)}. If these polygons are parts "

@@ -30,7 +30,7 @@ def id_text(value: Any) -> str:
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
-        if np.spacing(abs(value)) > 1:
+        if np.spacing(np.abs(value)) > 1:
             raise InputError(
                 f"The id {value} is stored as a floating-point number too short to hold all its digits. "
                 "Store the ids as text."
@@ -133,7 +133,7 @@ def describe_unmatched(ids: pd.Index, known: pd.Index, *, what: str, at_stake: s
     ]
     if unused:
         sentences.append(f"On the map but not in {what} ({len(unused):,}): {listing(unused)}.")
-    if pairs := _near_matches(strangers, unused or known.tolist()):
+    if pairs := near_matches(strangers, unused or known.tolist()):
         sentences.append(f"Near matches: {listing(pairs)}.")
     if any(map(_SCIENTIFIC.fullmatch, strangers)):
         sentences.append("A spreadsheet has rounded some ids to scientific notation: export them again as text.")
@@ -145,7 +145,7 @@ def _number_in(text: str) -> str | None:
     return (match[1].lstrip("0") or "0") if match else None
 
 
-def _near_matches(strangers: Sequence[str], candidates: Sequence[str]) -> list[str]:
+def near_matches(strangers: Sequence[str], candidates: Sequence[str]) -> list[str]:
     """Suggest a partner for the first few ids only, since each search reads every candidate."""
     folded = {text.casefold(): text for text in candidates[:_MOST_CANDIDATES]}
     pairs = []
