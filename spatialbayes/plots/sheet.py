@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # In inches. With its legend, the largest map fills the width of a journal's page.
 _LARGEST_MAP = (5.7, 6.0)
 _NARROWEST_FIGURE = 3.5
-_LEGEND_GAP = 0.1
+_GAP = 0.1
 _MARGIN = 0.06
 
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -53,18 +53,19 @@ class Sheet:
         """Add a legend of the labelled ``keys`` under ``heading``, a title above and a note below."""
         map_width, map_height = self._inches(self.ax)
         legend_width, legend_height = self._inches(self._add_legend(keys, heading))
-        width = max(map_width + _LEGEND_GAP + legend_width, _NARROWEST_FIGURE)
-        captions = [self._inches(text) for text in self._add_captions(title, note, width)]
+        width = max(map_width + _GAP + legend_width, _NARROWEST_FIGURE)
+        title_width, title_height = self._add_title(title, width) if title else (0, 0)
+        # The note keeps to the map's width, clear of a legend that reaches below it.
+        note_width, note_height = self._add_note(note, max(map_width, _NARROWEST_FIGURE)) if note else (0, 0)
         if self._owns_figure:
-            width = max([width, *(size[0] for size in captions)])
-            height = max(map_height, legend_height) + sum(size[1] + 0.1 for size in captions)
-            self._resize_figure(width, height)
-        self._make_room(_LEGEND_GAP + legend_width)
+            height = title_height + max(map_height + note_height, _GAP + legend_height)
+            self._resize_figure(max(width, title_width, note_width), height)
+        self._make_room(_GAP + legend_width)
         return self.ax
 
-    def _inches(self, artist: Artist) -> tuple[float, float]:
+    def _inches(self, artist: Artist, gap: float = 0) -> tuple[float, float]:
         box = artist.get_window_extent()
-        return box.width / self.ax.figure.dpi, box.height / self.ax.figure.dpi
+        return box.width / self.ax.figure.dpi, box.height / self.ax.figure.dpi + gap
 
     def _add_legend(self, keys: Sequence[Artist], heading: str | None) -> Legend:
         from matplotlib.patches import Patch
@@ -72,9 +73,9 @@ class Sheet:
         legend = self.ax.legend(
             handles=keys,
             title=heading and _wrap(heading, 24),
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-            borderaxespad=72 * _LEGEND_GAP / 8,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            borderaxespad=72 * _GAP / 8,
             borderpad=0,
             frameon=False,
             alignment="left",
@@ -92,15 +93,15 @@ class Sheet:
                 copy.set_hatch_linewidth(key.get_hatch_linewidth())
         return legend
 
-    def _add_captions(self, title: str | None, note: str | None, width: float) -> list[Artist]:
-        captions: list[Artist] = []
-        if title:
-            captions.append(self.ax.set_title(_wrap(title, int(11 * width)), loc="left", fontsize=11, **_LITERAL))
-        if note:
-            below: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, -4), "textcoords": "offset points"}
-            text = _wrap(note, int(16 * width))
-            captions.append(self.ax.annotate(text, (0, 0), va="top", fontsize=7.5, color="0.3", **below, **_LITERAL))
-        return captions
+    def _add_title(self, title: str, width: float) -> tuple[float, float]:
+        text = self.ax.set_title(_wrap(title, int(11 * width)), loc="left", fontsize=11, pad=72 * _GAP, **_LITERAL)
+        return self._inches(text, gap=_GAP)
+
+    def _add_note(self, note: str, width: float) -> tuple[float, float]:
+        below: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, -72 * _GAP), "textcoords": "offset points"}
+        wrapped = _wrap(note, int(16 * width))
+        text = self.ax.annotate(wrapped, (0, 0), va="top", fontsize=7.5, color="0.3", **below, **_LITERAL)
+        return self._inches(text, gap=_GAP)
 
     def _resize_figure(self, width: float, height: float) -> None:
         figure: Any = self.ax.figure
@@ -115,6 +116,9 @@ class Sheet:
         available = self.ax.get_position(original=True).transformed(self.ax.figure.transSubfigure).width
         divider = make_axes_locatable(self.ax)
         divider.append_size("right", Size.Fixed(min(inches, 0.8 * available / self.ax.figure.dpi)))
+        # Constrained layout clips the title of a map that floats in the middle of its space.
+        divider.set_anchor("N")
+        self.ax.set_anchor("N")
         self.ax.set_axes_locator(divider.new_locator(nx=0, ny=0))
 
 

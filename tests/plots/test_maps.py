@@ -73,16 +73,16 @@ def test_missing_and_predicted_areas_are_marked_and_explained(values, colours_at
 
 
 @pytest.mark.parametrize("size", [(30, 1), (3, 1), (1, 1), (1, 2), (1, 30)])
-@pytest.mark.parametrize("words", [0, 25])
-def test_the_saved_picture_is_filled_and_nothing_is_clipped(size, words, tmp_path):
+@pytest.mark.parametrize("captions", [(), ("title",), ("note",)])
+def test_the_saved_picture_is_filled_and_nothing_is_clipped(size, captions, tmp_path):
     shapes = row(3).scale(size[0] / 3, size[1], origin=(0, 0))
-    text = "Mortality " * words
-    ax = choropleth(shapes, [1, 2, np.nan], RISK, title=text, note=text, predicted=[True, False, False])
+    texts = dict.fromkeys(captions, "Mortality " * 25)
+    ax = choropleth(shapes, [1, 2, np.nan], RISK, predicted=[True, False, False], **texts)
     ax.figure.savefig(tmp_path / "map.png", dpi=100)
     ink = plt.imread(tmp_path / "map.png")[..., :3].min(axis=2) < 1
     for used in (ink.any(axis=0), ink.any(axis=1)):
         assert not used[[0, 1, -2, -1]].any()
-    assert np.ptp(np.flatnonzero(ink.any(axis=1))) > 0.5 * len(ink)
+    assert np.ptp(np.flatnonzero(ink.any(axis=1))) > 0.85 * len(ink)
     assert ax.get_legend().get_window_extent().x0 > ax.get_window_extent().x1
 
 
