@@ -1,0 +1,56 @@
+"""Numba's options for every kernel in the package, set once."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fast-math assumes that nothing is NaN, which would let a NaN density be accepted.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+@cache
+def cache_folder() -> Path:
+    """Where compiled code is kept, named after the source of all kernels.
+
+    Numba notices an edit only in a kernel's own file, and would go on serving callers in other files from the old
+    code. Where this folder is read-only, Numba uses the user's cache folder instead.
+    """
+    package = Path(__file__).parent
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"compiler import" in source)).hexdigest()
+    return Path(numba.config.CACHE_DIR or package / "__pycache__") / f"kernels-{digest[:16]}"
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    folder, users_folder = str(cache_folder()), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder
+    try:
+        return numba.njit(
+            function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
+        )
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing.
+
+    Reference counting is off: it is atomic, so threads that share a model's arrays would wait on each other.
+    """
+    return _compile(function, _nrt=False, forceinline=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a function that makes arrays, or that Python calls with a random generator."""
+    return _compile(function, _nrt=True, forceinline=False)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function into the loops that call it."""
+    return _compile(function, _nrt=False, forceinline=True)
