@@ -1,0 +1,101 @@
+"""Find the modes of a density over a few parameters, and cover it with a mixture.
+
+A single Student-t at one mode gives wrong answers with a good R-hat when there is a second mode or a long arm, so the
+search starts from many places and adds components wherever the density is short of them.
+"""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+
+from spatialbayes.arrays import Floats
+from spatialbayes.mcmc.proposal import Mixture, measure, refit, sample
+
+LogDensity = Callable[[Floats], Floats]  # of one point a row; minus infinity where impossible
+
+_DIFFERENCE = 0.02
+_LEAST_CURVATURE = 0.15
+_LONGEST_STEP = 2.0
+_STEP_MULTIPLES = np.array([0.25, 1.0, 2.5])
+_NEGLIGIBLE = 12.0  # log units below the heaviest mode
+_GOOD_OVERLAP = 0.9
+_LAPLACE_SCALE = 0.9  # a Student-t is closest to a normal when its scale is a little under the variance
+
+
+def _evaluate(log_density: LogDensity, points: Floats) -> Floats:
+    return log_density(np.ascontiguousarray(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
+
+
+def _local_shape(log_density: LogDensity, points: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """Gradients, and curvatures made positive definite, by finite differences."""
+    count, size = points.shape
+    axes, pairs = np.eye(size), list(combinations(range(size), 2))
+    stencil = _DIFFERENCE * np.vstack([axes, -axes, *(axes[a] + axes[b] for a, b in pairs)])
+    rises = _evaluate(log_density, points[:, None] + stencil) - heights[:, None]
+    rises[~np.isfinite(rises)] = 0.0
+    ahead, behind = rises[:, :size], rises[:, size : 2 * size]
+    bends = np.zeros((count, size, size))
+    bends[:, range(size), range(size)] = ahead + behind
+    for (a, b), rise in zip(pairs, rises[:, 2 * size :].T, strict=True):
+        bends[:, a, b] = bends[:, b, a] = rise - ahead[:, a] - ahead[:, b]
+    values, vectors = np.linalg.eigh(bends / _DIFFERENCE**2)
+    curvatures = (vectors * np.maximum(np.abs(values), _LEAST_CURVATURE)[:, None]) @ vectors.mT
+    return (ahead - behind) / (2 * _DIFFERENCE), curvatures
+
+
+def _distinct(points: Floats, heights: Floats, curvatures: Floats) -> np.ndarray:
+    """Which points are not within a standard deviation or so of a higher one."""
+    gaps = points[:, None] - points
+    is_near = ((gaps @ curvatures) * gaps).sum(axis=2) < 2.0
+    order = np.argsort(np.argsort(heights))
+    return ~(is_near & (order[:, None] > order)).any(axis=0)
+
+
+def find_modes(log_density: LogDensity, starts: Floats) -> Mixture:
+    """Climb from every start at once by Newton's method, and put a component on each mode that matters."""
+    heights = _evaluate(log_density, starts)
+    if not np.isfinite(heights).any():
+        raise FloatingPointError("The posterior density overflows at every starting point.")
+    points, heights = starts[np.isfinite(heights)], heights[np.isfinite(heights)]
+    curvatures, climbing = np.zeros((*points.shape, points.shape[1])), np.ones(len(points), dtype=bool)
+    for _ in range(40):
+        active = np.flatnonzero(climbing)
+        gradients, curvatures[active] = _local_shape(log_density, points[active], heights[active])
+        steps = np.linalg.solve(curvatures[active], gradients[..., None])[..., 0]
+        steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True) / _LONGEST_STEP, 1.0)
+        trials = points[active, None] + _STEP_MULTIPLES[:, None] * steps[:, None]
+        trial_heights = _evaluate(log_density, trials)
+        gains = trial_heights.max(axis=1) - heights[active]
+        points[active[gains > 0]] = trials[np.arange(len(active)), trial_heights.argmax(axis=1)][gains > 0]
+        heights[active] += np.maximum(gains, 0.0)
+        climbing[active] = gains > 0.03
+        keep = _distinct(points, heights, curvatures)
+        points, heights, curvatures, climbing = points[keep], heights[keep], curvatures[keep], climbing[keep]
+        if not climbing.any():
+            break
+    masses = heights - 0.5 * np.linalg.slogdet(curvatures)[1]
+    order = np.argsort(-masses)[: (masses > masses.max() - _NEGLIGIBLE).sum()]
+    weights = np.maximum(np.exp(masses[order] - masses.max()), 0.02)
+    return Mixture.of(weights, points[order], _LAPLACE_SCALE * np.linalg.inv(curvatures[order]))
+
+
+def cover(log_density: LogDensity, mixture: Mixture, generator: np.random.Generator, batch: int) -> Mixture:
+    """Improve a mixture by rounds of importance sampling, until it overlaps the density well."""
+    scouts: list[Mixture] = []
+    points, heights = np.empty((0, mixture.centres.shape[1])), np.empty(0)
+    for _ in range(5):
+        scouts.append(mixture.blended(mixture.widened(2.5), 0.25))
+        fresh = sample(scouts[-1], generator, batch)
+        points, heights = np.vstack([points, fresh]), np.concatenate([heights, log_density(fresh)])
+        sampled = sum(measure(scout, points)[0].sum(axis=0) for scout in scouts)
+        weights = np.exp(heights - heights.max()) / sampled
+        parts = measure(mixture, points)[0]
+        covered = parts.sum(axis=0) / sampled
+        shortfall = weights / weights.sum() - covered / covered.sum()
+        if 1 - 0.5 * np.abs(shortfall).sum() > _GOOD_OVERLAP:
+            break
+        worst = shortfall.argmax()
+        patch = Mixture.of(np.ones(1), points[[worst]], mixture.scales[[parts[:, worst].argmax()]])
+        mixture = refit(mixture.blended(patch, 0.2), points, weights, sweeps=4)
+    return mixture

@@ -1,0 +1,36 @@
+"""Posterior means, spreads and intervals."""
+
+import numpy as np
+
+from spatialbayes.arrays import Floats
+from spatialbayes.errors import InputError, require_choice
+
+SUMMARIES = ("mean", "sd", "median", "lower", "upper")
+
+
+def _quantile(ascending: Floats, share: float) -> Floats:
+    place = share * (ascending.shape[1] - 1)
+    below, above = ascending[:, int(np.floor(place))], ascending[:, int(np.ceil(place))]
+    return below + (place % 1) * (above - below)
+
+
+def _shortest(ascending: Floats, level: float) -> tuple[Floats, Floats]:
+    count, size = ascending.shape
+    span = min(int(level * size), size - 1)
+    first = (ascending[:, span:] - ascending[:, : size - span]).argmin(axis=1)
+    return ascending[range(count), first], ascending[range(count), first + span]
+
+
+def summarise(draws: Floats, level: float = 0.95, interval: str = "equal") -> Floats:
+    """The columns `SUMMARIES` for draws shaped (quantity, ...), with an equal-tailed or highest-density interval."""
+    require_choice("interval", interval, ("equal", "hdi"))
+    if not 0 < level < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95 for a 95% interval, not {level!r}.")
+    ascending = np.sort(draws.reshape(len(draws), np.prod(draws.shape[1:])), axis=1)
+    if interval == "hdi":
+        lower, upper = _shortest(ascending, level)
+    else:
+        lower, upper = _quantile(ascending, (1 - level) / 2), _quantile(ascending, (1 + level) / 2)
+    return np.column_stack(
+        [ascending.mean(axis=1), ascending.std(axis=1, ddof=1), _quantile(ascending, 0.5), lower, upper]
+    )
