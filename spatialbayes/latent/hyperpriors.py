@@ -1,0 +1,77 @@
+"""Hyperparameters: from the unbounded scale on which they are sampled to their values and prior density."""
+
+import math
+from typing import NamedTuple
+
+from spatialbayes.arrays import Floats, Integers
+from spatialbayes.compiler import inlined, kernel
+
+EXPONENTIAL, HALF_NORMAL, STUDENT_T, GAMMA_PRECISION, LOG_NORMAL, BETA, UNIFORM, TABULATED = range(8)
+
+# Beyond e^30, a share is 1 to thirteen digits and the field's density is mostly rounding error.
+FARTHEST = 30.0
+
+
+class Hyperpriors(NamedTuple):
+    """One entry per hyperparameter: the sampled ones, then the fixed ones, whose value is ``low``.
+
+    A sampled one is ``low + span * logistic(position)`` when bounded, and ``span * exp(position)`` otherwise.
+    """
+
+    kinds: Integers
+    arguments: Floats  # (hyperparameter, argument); for a table, the log density of evenly spaced positions
+    bounded: Integers
+    low: Floats
+    span: Floats
+
+
+@inlined
+def _log_density(kind: int, arguments: Floats, value: float, rest: float) -> float:
+    first, second = arguments[0], arguments[1]
+    if kind == EXPONENTIAL:
+        return -first * value
+    if kind == HALF_NORMAL:
+        return -0.5 * (value / first) ** 2
+    if kind == STUDENT_T:
+        return -0.5 * (first + 1) * math.log1p((value / second) ** 2 / first)
+    if kind == GAMMA_PRECISION:
+        return -(2 * first + 1) * math.log(value) - second / (value * value)
+    if kind == LOG_NORMAL:
+        return -0.5 * ((math.log(value) - first) / second) ** 2 - math.log(value)
+    if kind == BETA:
+        return (first - 1) * math.log(value) + (second - 1) * math.log(rest)
+    return 0.0
+
+
+@inlined
+def _interpolate(table: Floats, position: float) -> float:
+    place = (position + FARTHEST) / (2 * FARTHEST) * (len(table) - 1)
+    cell = min(int(place), len(table) - 2)
+    return table[cell] + (place - cell) * (table[cell + 1] - table[cell])
+
+
+@kernel
+def unpack(priors: Hyperpriors, position: Floats, values: Floats, rests: Floats) -> float:
+    """Fill in each value and 1 minus it, and return the log prior density of ``position`` up to a constant."""
+    total = 0.0
+    for index in range(len(priors.kinds)):
+        low, span = priors.low[index], priors.span[index]
+        if index >= len(position):
+            values[index], rests[index] = low, 1 - low
+            continue
+        if not abs(position[index]) < FARTHEST:
+            return -math.inf
+        odds, log_jacobian = math.exp(position[index]), position[index]
+        if priors.bounded[index]:
+            values[index] = low + span * odds / (1 + odds)
+            rests[index] = max(1 - low - span, 0.0) + span / (1 + odds)
+            log_jacobian -= 2 * math.log1p(odds)
+        else:
+            values[index], rests[index] = span * odds, 1 - span * odds
+        if priors.kinds[index] == TABULATED:
+            total += _interpolate(priors.arguments[index], position[index])
+        else:
+            total += log_jacobian + _log_density(
+                priors.kinds[index], priors.arguments[index], values[index], rests[index]
+            )
+    return total
