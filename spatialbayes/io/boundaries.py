@@ -59,6 +59,8 @@ def read_areas(
         frame = _read_text_map(file, id, encoding, notes)
     if id is not None and len(frame):
         frame = frame.rename(columns={find_column(frame, id): id})
+    for name in frame.select_dtypes("str"):
+        frame[name] = frame[name].str.normalize("NFC").str.strip()
     frame = _check_coordinates(frame, file, notes)
     for note in notes:
         notify(note)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -16,10 +18,9 @@ from spatialbayes.io.files import readable
 from spatialbayes.io.grids import HEAD_ROWS, Grid, Rows, find_header, make_grid, require_cells
 from spatialbayes.io.numerals import spell
 
-_SAMPLE_CHARACTERS = 10_000
+_SAMPLE_CHARACTERS = 20_000
 _LINE = re.compile(r".*\n|.+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _MANY_ROWS = 20_000
 
 
@@ -44,63 +45,90 @@ def delimited_grid(
 ) -> Grid:
     """Read delimited text: the first rows one by one, to find the header, and the rest in one call to pandas."""
     delimiter = delimiter or find_delimiter(text) or ","
-    with readable(path, "a table with paired quotes and equally long rows", csv.Error, pd.errors.ParserError):
+    with readable(path, "a table", csv.Error, pd.errors.ParserError):
         head = list(islice(split_rows(text, delimiter), HEAD_ROWS))
         position = find_header(head, id, path, notes)
         # A footnote's unquoted commas can make it wider than the table.
         tail = [line.count(delimiter) + 1 for line in text[-_SAMPLE_CHARACTERS:].split("\n") if '"' not in line]
         width, lines = max([*map(len, head), *tail]), text.count("\n") + 1
         require_cells(path, lines, width)
-        fast = lines > _MANY_ROWS and delimiter == "," and decimal != ","
-        quantities = _quantities(head[position], head[position + 1 :], id) if fast else set()
-        body = _read_body(text, delimiter, position, width, quantities)
-        grid = make_grid(head[position], body, position + 2, "." if delimiter == "," else None)
+        names, sample = head[position], head[position + 1 :]
+        mark = "." if delimiter == "," else None
+        shown = decimal or _decimal_shown(sample, mark)
+        quantities = _quantities(names, sample, id, shown) if lines > _MANY_ROWS else set()
+        body = _read_body(text, head[: position + 1], width, delimiter, shown, quantities)
+        # Columns that pandas has parsed no longer show their decimal mark.
+        grid = make_grid(names, body, position + 2, shown if quantities else mark)
         _refuse_swallowed_rows(grid, delimiter, path)
         if _may_be_short(grid):
             grid.fields = np.fromiter(map(len, split_rows(text, delimiter)), dtype=np.intp)[position + 1 :]
     return grid
 
 
-def _quantities(header: list[str], rows: Rows, id: str | None) -> set[int]:
+def _decimal_shown(rows: Rows, usual: str | None) -> str | None:
+    cells = {cell for row in rows for cell in row if "." in cell or "," in cell}
+    shown = [mark for mark, other in [(".", ","), (",", ".")] if any(spell(c, mark) and not spell(c, other) for c in cells)]
+    return usual if not shown else shown[0] if len(shown) == 1 else None
+
+
+def _quantities(header: list[str], rows: Rows, id: str | None, decimal: str | None) -> set[int]:
     """Pick the columns that pandas may parse itself: plain numbers of varying width, which padded codes never have."""
-    rows = [row for row in rows if len(row) == len(header)]
-    if any("," in cell and spell(cell, ",") for row in rows for cell in row):
-        return set()
+    fraction = rf"(?:[{decimal}][0-9]+)?" if decimal else ""
+    plain = re.compile(rf"-?(?:0|[1-9][0-9]{{0,14}}){fraction}(?:[eE][+-]?[0-9]+)?")
     return {
         place
-        for place, (name, *cells) in enumerate(zip(header, *rows, strict=True))
+        for place, (name, *cells) in enumerate(zip(header, *(r for r in rows if len(r) == len(header)), strict=True))
         if name_key(name) != name_key(id or "")
-        and all(map(_PLAIN_NUMBER.fullmatch, filter(None, cells)))
+        and all(map(plain.fullmatch, filter(None, cells)))
         and len({len(cell) for cell in cells if cell}) > 1
     }
 
 
-def _read_body(text: str, delimiter: str, header: int, width: int, quantities: set[int]) -> pd.DataFrame:
-    rows = split_rows(text, delimiter)
-    lines = sum(1 + sum(cell.count("\n") for cell in row) for row in islice(rows, header + 1))
-    # Blank lines in place of the header keep the line numbers in pandas' messages true.
-    data = ("\n" * (header + 1) + "".join(text.split("\n", lines)[lines:])).encode()
-    body = pd.read_csv(
-        io.BytesIO(data),
-        sep=delimiter,
-        names=range(width),
-        header=None,
-        # Not "category": pandas 3.1 reads the categories as numbers, and drops their leading zeros.
-        dtype={place: object for place in range(width) if place not in quantities},
-        keep_default_na=False,
-        na_values=[""],
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    return body.iloc[header + 1 :]
+def _read_body(
+    text: str, above: Rows, width: int, delimiter: str, decimal: str | None, quantities: set[int]
+) -> pd.DataFrame:
+    lines = sum(1 + "".join(row).count("\n") for row in above)
+    source = io.BytesIO(text.encode())
+    source.seek(sum(len(line[0].encode()) for line in islice(_LINE.finditer(text), lines)))
+    with _rows_counted_from(len(above)), warnings.catch_warnings():
+        # A column that mixes parsed numbers with text is what a spreadsheet gives too.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        body = pd.read_csv(
+            source,
+            sep=delimiter,
+            # pandas cuts the first row of each chunk to size without a word, so a spare column catches the excess.
+            names=range(width + 1),
+            header=None,
+            # Not "category": pandas 3.1 reads the categories as numbers, and drops their leading zeros.
+            dtype={place: object for place in range(width) if place not in quantities},
+            # While the mark is unknown, one that never occurs leaves any column with a point or comma as text.
+            decimal=decimal or "\x01",
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    return body if body[width].notna().any() else body.drop(columns=width)
+
+
+@contextmanager
+def _rows_counted_from(skipped: int) -> Iterator[None]:
+    """Reword pandas' complaints, which count rows from where it began to read."""
+    try:
+        yield
+    except pd.errors.ParserError as error:
+        if long := re.search(r"in line (\d+)", str(error)):
+            raise csv.Error(f"row {skipped + int(long[1])} has more fields than there are column names") from error
+        if unclosed := re.search(r"starting at row (\d+)", str(error)):
+            raise csv.Error(f"a quotation mark in row {skipped + int(unclosed[1]) + 1} is never closed") from error
+        raise
 
 
 def _refuse_swallowed_rows(grid: Grid, delimiter: str, path: Path) -> None:
     """Two stray quotes make everything between them one cell, and the rows in it would vanish."""
     for _, column in grid.body.select_dtypes("category").items():
         for cell in column.cat.categories.tolist():
-            if "\n" in cell and cell.count(delimiter) >= max(len(grid.header) - 1, 2):
+            if "\n" in str(cell) and cell.count(delimiter) >= max(len(grid.header) - 1, 2):
                 raise InputError(
                     f"A quotation mark in row {(column == cell).idxmax()} of {path.name} is closed only on a later "
                     f"line, so that rows have run together: {cell[:60]!r}. Remove or close the quotation mark."

@@ -126,6 +126,8 @@ def _place_by_position(
         )
     elif numbers.max() - first >= size:
         raise _wrong_count(file, numbers.max() - first + 1, size)
+    elif first == 1 and numbers.max() < size:
+        notes.append(f"Counted the positions in {file.name} from 1. Check that: neither 0 nor {size} appears in it.")
     return known, numbers - first
 
 

@@ -58,9 +58,10 @@ def as_cells(column: pd.Series) -> pd.Series:
     """Clean a column of text or mixed cells, doing the work once for each distinct value."""
     if column.dtype.kind in "iuf":
         return column
-    codes, distinct = pd.factorize(column)
+    codes, distinct = pd.factorize(column.to_numpy() if column.dtype == object else column)
     merged, cells = pd.factorize(np.array([*map(clean_cell, distinct.tolist()), None], dtype=object))
-    return pd.Series(pd.Categorical.from_codes(merged[codes], pd.Index(cells, dtype=object)), index=column.index)
+    categories = pd.Categorical.from_codes(merged, pd.Index(cells, dtype=object))
+    return pd.Series(categories.take(codes), index=column.index, copy=False)
 
 
 def make_grid(header: Sequence[Any], body: pd.DataFrame, first_row: int, decimal: str | None = None) -> Grid:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -52,7 +54,20 @@ def read_geojson(text: str, path: Path) -> GeoDataFrame:
         copy = folder / "layer.geojson"
         copy.write_text(text, encoding="utf-8")
         # GDAL would read a code such as 2001-01-01 as a date.
-        return pyogrio.read_dataframe(f"GeoJSON:{copy}", DATE_AS_STRING="YES")
+        frame = pyogrio.read_dataframe(f"GeoJSON:{copy}", DATE_AS_STRING="YES")
+    # GDAL passes over a feature whose type is misspelled, without a word.
+    if text.count('"geometry"') > len(frame) and (listed := _count_features(text, path)) > len(frame):
+        raise InputError(
+            f"{path.name} lists {listed:,} features, but only {len(frame):,} are valid GeoJSON. "
+            'Check that each has "type": "Feature".'
+        )
+    return frame
+
+
+def _count_features(text: str, path: Path) -> int:
+    with files.readable(path, "GeoJSON", ValueError):
+        # Keeping only each object's features spares holding every coordinate in memory.
+        return len(json.loads(text, object_hook=lambda item: item.get("features")) or [])
 
 
 def read_dbf(path: Path, encoding: str | None, notes: list[str]) -> pd.DataFrame:
@@ -66,9 +81,12 @@ def _scratch(path: Path, kind: str) -> Iterator[Path]:
     from pyogrio.errors import DataLayerError, DataSourceError
     from shapely.errors import GEOSException
 
-    errors = (DataLayerError, DataSourceError, GEOSException, UnicodeError, RuntimeError)
+    errors = (DataLayerError, DataSourceError, GEOSException, RuntimeError)
     with tempfile.TemporaryDirectory() as folder, files.readable(path, kind, *errors):
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except UnicodeDecodeError as error:
+            raise InputError(f"The text in {path.name} is not {error.encoding}. Name it with encoding=.") from None
 
 
 def _copy(path: Path, suffixes: Sequence[str], folder: Path) -> Path:
@@ -153,12 +171,20 @@ def _read_attributes(copy: Path, path: Path, encoding: str | None, notes: list[s
     texts = [*frame.columns, *(text for column in columns for text in frame[column].dropna().unique())]
     raw = [text for text in dict.fromkeys(texts) if isinstance(text, str) and not text.isascii()]
     if raw:
-        joined = "\n".join(text.replace("\n", " ") for text in raw).encode("latin-1")
-        decoded = dict(zip(raw, files.decode(joined, path, encoding, notes).split("\n"), strict=True))
+        decoded = dict(zip(raw, _decode_all(raw, path, encoding, notes), strict=True))
         for column in columns:
             frame[column] = frame[column].map(lambda text: decoded.get(text, text))
         frame = frame.rename(columns=decoded)
     return frame
+
+
+def _decode_all(raw: list[str], path: Path, encoding: str | None, notes: list[str]) -> list[str]:
+    cells = [text.replace("\n", " ").encode("latin-1") for text in raw]
+    if encoding is None:
+        return files.decode(b"\n".join(cells), path, None, notes).split("\n")
+    # A field's width can cut its last character in half, which an incremental decoder leaves off.
+    decoder = codecs.getincrementaldecoder(files.require_encoding(encoding))
+    return [decoder().decode(cell) for cell in cells]
 
 
 def _require_whole(copy: Path, header: bytes, path: Path) -> None:

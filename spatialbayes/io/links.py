@@ -16,6 +16,7 @@ from spatialbayes.io.ids import id_texts
 from spatialbayes.io.numerals import is_number
 
 _END_NAME = re.compile(r"from|to|focal|neighbou?r|source|target|origin|destination|i|j|(?:node|id)[ _]?[12ijab]")
+_MOST_FIELDS = 10
 _WEIGHT_NAMES = ("weight", "weights", "w", "wij")
 
 
@@ -100,8 +101,10 @@ def parse_edges(text: str, path: Path, known: pd.Index | None, notes: list[str])
     """Read pairs of ids, with weights in any third column. An id with no partner is an area with no link there."""
     delimiter = find_delimiter(text) or " "
     rows = [cells for row in split_rows(text, delimiter) if any(cells := [clean_cell(cell) for cell in row])]
-    if not rows or max(map(len, rows)) > 10:
+    width = max(map(len, rows), default=0)
+    if not 0 < width <= _MOST_FIELDS:
         raise _not_edges(path)
+    rows = [row + [None] * (width - len(row)) for row in rows]
     table = _without_header(pd.DataFrame(rows, dtype=object), path, known, notes).dropna(axis=1, how="all")
     if table.empty or table.shape[1] > 3 or table.iloc[:, 0].isna().any():
         raise _not_edges(path)
@@ -126,15 +129,16 @@ def _not_edges(path: Path) -> InputError:
 
 
 def _without_header(table: pd.DataFrame, path: Path, known: pd.Index | None, notes: list[str]) -> pd.DataFrame:
-    if pd.isna(table.iloc[0, 0]):
+    if pd.isna(table.iloc[0, 0]) and table.shape[1] > 2:
         # R and pandas put row numbers first, under no name.
         table = table.iloc[:, 1:]
     first = table.iloc[0].dropna().tolist()
     elsewhere = {*table.iloc[1:, :2].to_numpy().ravel(), *([] if known is None else known)}
     is_named = len(first) > 1 and all(_END_NAME.fullmatch(name_key(cell)) for cell in first[:2])
-    is_data = any(map(is_number, first)) or sum(cell in elsewhere for cell in first[:2]) > is_named
-    if (is_data and first[:2] != ["focal", "neighbor"]) or len(table) == 1:
-        return table.iloc[is_named and not is_data :]
+    seen = [cell in elsewhere for cell in first[:2]]
+    is_link = all(seen) if is_named else any(seen) or any(map(is_number, first)) or len(first) < 2 or len(table) == 1
+    if is_link:
+        return table
     if len(first) > 2 and name_key(first[2]) not in _WEIGHT_NAMES:
         raise _not_edges(path)
     if not is_named:

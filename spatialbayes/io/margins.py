@@ -29,7 +29,7 @@ _MOST_FOOTER_ROWS = 5000
 
 def drop_margins(body: pd.DataFrame, id: str | None, notes: list[str]) -> tuple[pd.DataFrame, str]:
     """Give the rows of data and the text of the footer. Every row left out, unless it is empty, is noted."""
-    filled = body.notna().to_numpy().sum(axis=1)
+    filled = body.notna().to_numpy().sum(axis=1, dtype=np.int16)
     if not filled.all():
         body, filled = body[filled > 0], filled[filled > 0]
     footer = np.arange(len(body)) >= _footer_start(body, filled)
@@ -89,7 +89,7 @@ def _where(column: pd.Series, test: Callable[[str], Any]) -> np.ndarray:
     if column.dtype != "category":
         return np.zeros(len(column), dtype=bool)
     passed = [isinstance(cell, str) and bool(test(cell)) for cell in column.cat.categories.tolist()]
-    return np.array([*passed, False])[column.cat.codes.to_numpy()]
+    return np.array([*passed, False])[column.array.codes] if any(passed) else np.zeros(len(column), dtype=bool)
 
 
 def _footer_start(body: pd.DataFrame, filled: np.ndarray) -> int:
@@ -150,7 +150,7 @@ def _units_row(body: pd.DataFrame, id: str | None) -> np.ndarray:
 def _labelled_totals(body: pd.DataFrame, id: str | None) -> np.ndarray:
     label = body[id or body.columns[0]]
     rows = _where(label, _TOTAL.fullmatch)
-    if id is None and rows.mean() > 0.5:
+    if id is None and rows.sum() > len(rows) / 2:
         rows[:] = False
     unlabelled = label.isna().to_numpy() & (id is not None)
     for name, column in body.items():

@@ -61,6 +61,9 @@ def read_table(
     if body.empty:
         raise InputError(f"{file.name} has column names but no rows of data. Export it again.")
     body = _check_widths(body, grid, file, notes)
+    if len(body) < len(grid.body):
+        # Text from rows that were left out must not decide what a column is.
+        body = body.apply(_without_unused)
     table = drop_final_total(_convert(body, id, decimal, grid.decimal, notes), id, notes)
     question_kept_totals(body.iloc[: len(table)], notes)
     if id is not None:
@@ -131,6 +134,12 @@ def _check_widths(body: pd.DataFrame, grid: Grid, file: Path, notes: list[str]) 
             "names, so their values may be in the wrong columns. Put quotes round values that contain the delimiter, "
             "name every column, or say which character separates fields with delimiter=."
         )
+    unnamed = body.iloc[:, max(named) + 1 :].notna().any(axis=1)
+    if unnamed.any():
+        notes.append(
+            f"Rows {listing(body.index[unnamed])} of {file.name} have values after the last named column. "
+            "Check that no value has slipped into the wrong column."
+        )
     if grid.fields is not None:
         short = body.index.intersection(grid.body.index[grid.fields[: len(grid.body)] <= max(named)])
         if len(short):
@@ -144,8 +153,6 @@ def _check_widths(body: pd.DataFrame, grid: Grid, file: Path, notes: list[str]) 
 def _convert(
     body: pd.DataFrame, id: str | None, decimal: str | None, usual: str | None, notes: list[str]
 ) -> pd.DataFrame:
-    # Text from rows that were left out must not decide what a column is.
-    body = body.apply(_without_unused)
     if id is None:
         return convert_columns(body, decimal, usual, notes)
     table = convert_columns(body.drop(columns=id), decimal, usual, notes)

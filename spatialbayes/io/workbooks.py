@@ -16,6 +16,9 @@ from spatialbayes.io.grids import HEAD_ROWS, Grid, find_header, make_grid, requi
 MOST_SHEET_CELLS = 50_000_000
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DIMENSION = re.compile(rb'dimension ref="(?:[A-Z]+[0-9]+:)?([A-Z]{1,3})([0-9]{1,9})"')
+_NO_VALUE = re.compile(
+    rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?(?: t="e"|(?: t="n")?><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
+)
 
 
 def is_workbook(data: bytes) -> bool:
@@ -29,7 +32,7 @@ def workbook_grid(data: bytes, path: Path, id: str | None, sheet: str | int | No
 
     with files.readable(path, "a spreadsheet", CalamineError):
         if data.startswith(_ZIP):
-            _check_archive(data, path)
+            _check_archive(data, path, notes)
         with warnings.catch_warnings():
             # The option that it asks for does not exist in earlier releases.
             warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
@@ -46,18 +49,26 @@ def _rows(book: Any, name: str, most: int | None = None) -> list[list[Any]]:
     return sheet.to_python(skip_empty_area=False, nrows=most) if sheet.height else []
 
 
-def _check_archive(data: bytes, path: Path) -> None:
-    """The reader allocates a sheet's whole rectangle, which one stray cell can make enormous."""
+def _check_archive(data: bytes, path: Path, notes: list[str]) -> None:
     with files.open_zip(path, io.BytesIO(data), files.MOST_BYTES) as archive:
         names = archive.namelist()
         if not any(name.startswith("xl/") or name == "content.xml" for name in names):
             raise InputError(f"{path.name} is a zip archive of {listing(names, 5)}. Unzip it and name the table.")
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, names):
-            with archive.open(name) as member:
-                corner = _DIMENSION.search(member.read(4096))
-            if corner:
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                require_cells(path, int(corner[2]), columns, MOST_SHEET_CELLS)
+            _check_sheet(archive.read(name), Path(name).stem, path, notes)
+
+
+def _check_sheet(xml: bytes, name: str, path: Path, notes: list[str]) -> None:
+    # The reader allocates a sheet's whole rectangle, which one stray cell can make enormous.
+    if corner := _DIMENSION.search(xml[:4096]):
+        columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+        require_cells(path, int(corner[2]), columns, MOST_SHEET_CELLS)
+    # It also gives a blank for an error such as #REF!, and for a formula that was never calculated.
+    if lost := [cell.decode() for cell in _NO_VALUE.findall(xml)]:
+        notes.append(
+            f"In {path.name} ({name}), cells {listing(lost)} hold errors or uncalculated formulas, which read as "
+            "blank. If the table uses them, mend them in a spreadsheet program and save the file again."
+        )
 
 
 def _named_sheet(names: list[str], sheet: str | int, path: Path) -> str:
