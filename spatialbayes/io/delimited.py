@@ -67,7 +67,9 @@ def delimited_grid(
 
 def _decimal_shown(rows: Rows, usual: str | None) -> str | None:
     cells = {cell for row in rows for cell in row if "." in cell or "," in cell}
-    shown = [mark for mark, other in [(".", ","), (",", ".")] if any(spell(c, mark) and not spell(c, other) for c in cells)]
+    shown = [
+        mark for mark, other in [(".", ","), (",", ".")] if any(spell(c, mark) and not spell(c, other) for c in cells)
+    ]
     return usual if not shown else shown[0] if len(shown) == 1 else None
 
 

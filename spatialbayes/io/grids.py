@@ -1,6 +1,7 @@
 """The form that every kind of table file is first read into: cells under a header, labelled by row of the file."""
 
 import datetime
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from spatialbayes.io.ids import id_text
 from spatialbayes.io.numerals import is_number
 from spatialbayes.io.output import unguard_text
 
+_QUOTED_CODE = re.compile(r'="[0-9]+"')
 HEAD_ROWS = 200
 MOST_COLUMNS = 20_000
 MOST_CELLS = 200_000_000
@@ -48,7 +50,9 @@ def require_cells(path: Path, rows: int, columns: int, most: int = MOST_CELLS) -
 def clean_cell(cell: Any) -> Any:
     """Give a cell as stripped text, a number, or None for a blank."""
     if isinstance(cell, str):
-        return unguard_text(unicodedata.normalize("NFC", cell).strip()) or None
+        text = unicodedata.normalize("NFC", cell).strip()
+        # Some exports write ="01001" so that Excel keeps the zero.
+        return text[2:-1] if _QUOTED_CODE.fullmatch(text) else unguard_text(text) or None
     if isinstance(cell, bool | datetime.date | datetime.time | datetime.timedelta):
         return str(cell)
     return cell

@@ -24,6 +24,8 @@ _LABELLED_NOTE = re.compile(
     r"(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron|注|(?:资料|数据)?来源)\s*[:\uff1a]", re.IGNORECASE
 )
 _NOTE_MARK = re.compile(r"[*†‡#©]|---|___|```")
+# Anything but the mark of a hidden count, which shows a row of data.
+_UNIT = re.compile(r"(?!suppressed|[*<≤0-9]).", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 5000
 
 
@@ -95,7 +97,9 @@ def _where(column: pd.Series, test: Callable[[str], Any]) -> np.ndarray:
 def _footer_start(body: pd.DataFrame, filled: np.ndarray) -> int:
     """Find the first sure note among the last rows that could all be notes. An id with blank values is not one."""
     start = len(body)
-    while start > max(len(body) - _MOST_FOOTER_ROWS, 0) and (filled[start - 1] == 1 or _is_marked(body, start - 1)):
+    # In a table of one column, such as a list of cases' areas, a lone cell is a full row.
+    lone = (filled == 1) & (body.shape[1] > 1)
+    while start > max(len(body) - _MOST_FOOTER_ROWS, 0) and (lone[start - 1] or _is_marked(body, start - 1)):
         start -= 1
     longest: dict[Any, int] = {}
     for position in range(start, len(body)):
@@ -105,15 +109,16 @@ def _footer_start(body: pd.DataFrame, filled: np.ndarray) -> int:
         if name not in longest:
             above = body[name].iloc[:start].dropna().unique().tolist()
             longest[name] = max((len(str(value).split()) for value in above), default=0)
-        # With a single column there are no full rows to compare with.
         if start and isinstance(cell, str) and _is_prose(cell, longest[name]):
             return position
     return len(body)
 
 
 def _is_prose(text: str, longest: int) -> bool:
-    words = len(text.split())
-    return words > longest + 2 or (words > longest and (":" in text or text.endswith(".")))
+    """A long place name is mostly capitalised, and a sentence is not."""
+    words = text.split()
+    is_sentence = sum(map(str.islower, words)) > len(words) / 2 and len(words) > longest + 2
+    return is_sentence or (len(words) > longest + 1 and (":" in text or text.endswith(".")))
 
 
 def _is_marked(body: pd.DataFrame, position: int) -> bool:
@@ -142,7 +147,7 @@ def _units_row(body: pd.DataFrame, id: str | None) -> np.ndarray:
     if len(body) > 1:
         first, second = body.iloc[0], body.iloc[1]
         label = id_text(first[id or body.columns[0]])
-        over_numbers = any(isinstance(a, str) and is_number(b) for a, b in zip(first, second, strict=True))
+        over_numbers = any(_UNIT.match(id_text(a)) and is_number(b) for a, b in zip(first, second, strict=True))
         rows[0] = label[:1] in ("", "(", "[") and over_numbers and not any(map(is_number, first))
     return rows
 

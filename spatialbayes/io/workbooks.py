@@ -85,12 +85,15 @@ def _only_sheet(book: Any, path: Path, id: str | None, notes: list[str]) -> str:
     if len(names) == 1:
         return names[0]
     heads = {name: head for name in names if (head := _rows(book, name, HEAD_ROWS))}
-    found = [name for name, head in heads.items() if id and rows_naming(head, id)] or list(heads) or names[:1]
+    naming = [name for name, head in heads.items() if id and rows_naming(head, id)]
+    # A cover sheet has a line of text to a row.
+    wide = [name for name, head in heads.items() if sum(len(row) - row.count("") > 1 for row in head) > 1]
+    found = naming or wide or list(heads) or names[:1]
     if len(found) > 1:
         raise InputError(
             f"{path.name} has several sheets that could be the table: {listing(map(repr, found), 30)}. "
             "Choose one with sheet=."
         )
     if len(heads) > 1:
-        notes.append(f"Read sheet {found[0]!r}, the only one in {path.name} with a column {id!r}.")
+        notes.append(f"Read sheet {found[0]!r}, the only one in {path.name} that could be the table.")
     return found[0]

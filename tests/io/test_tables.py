@@ -41,12 +41,13 @@ FORMS = {
     "separator line": "sep=;\n" + EUROPEAN,
     "titles": '"Deaths,\nby county"\nCode,all\nYear,2019\n\n' + CLEAN,
     "two-row header": "Area,,Counts,\n" + CLEAN,
-    "units": f"{HEADER}\n,,(n),(n)\n{ROWS}",
+    "units": f"{HEADER}\n,,-,(n)\n{ROWS}",
     "pasted together": CLEAN.replace("01005", f"{HEADER}\n01005"),
     "footnotes": CLEAN + "\nSource: Registry, 2019, table 3, part 1, page 4\nProvisional\n",
     "prose": CLEAN + "Figures may not add exactly\n",
     "total": CLEAN + "Total,,1262,1153.875\n",
     "total in another column": CLEAN + "99999,Total,1262,1153.875\n",
+    "codes as formulas": CLEAN.replace("01001", '="01001"'),
     "gzip": gzip.compress(CLEAN.encode()),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
 }
@@ -76,7 +77,9 @@ def test_a_clean_table_has_no_notes_and_rows_left_out_have_one_each(saved):
     assert "'Deaths'" in notes[0] and "rows 7" in notes[1] and "totals, in rows 6" in notes[2]
 
 
-@pytest.mark.parametrize("last", ["De Kalb,,", "Totland,3,1", "ALL,3,1", "*Flagged,3,1", "Prince of Wales Island,*,*"])
+@pytest.mark.parametrize(
+    "last", ["La Paz de Santa Cruz,,", "Totland,3,1", "ALL,3,1", "*Flagged,3,1", "Prince of Wales Island,*,*"]
+)
 def test_odd_rows_of_data_are_kept(saved, last):
     table = read_table(saved(f"area,cases,expected\nAdams,1,2\nBibb,4,2\n{last}\n"), id="area")
     assert table["area"].tolist() == ["Adams", "Bibb", last.partition(",")[0]]
@@ -97,6 +100,7 @@ def test_totals_over_sex_are_kept_and_questioned(saved):
         ("id,n,m\na,1,2\nb,1,234,5\n", "rows 3 have more fields"),
         ('id,n,m\na,1,2\n"b,1,2\nc,3,4\n', "row 3 is never closed"),
         ('id,n,m\na,1,2\nb,"1,2\nc,3,4\nd,5",6\n', "run together"),
+        ("id,n,m\n,*,Suppressed\na,1,2\n", "blank in rows 2"),
         ("ids,n\na,1\n", "Did you mean 'ids'"),
         ("id,n\n", "no rows"),
         (" \n", "empty"),
@@ -156,7 +160,7 @@ def test_wonder_subtotals_and_footer(saved, shown, omits):
 
 def test_spreadsheets(saved):
     rows = [["Title"], [], EXPECTED.columns.tolist(), *EXPECTED.to_numpy().tolist()]
-    pd.testing.assert_frame_equal(read_table(workbook(saved, About=[["x"]], Data=rows), id="code"), EXPECTED)
+    pd.testing.assert_frame_equal(read_table(workbook(saved, About=[["x"]], Data=rows)), EXPECTED)
     path = workbook(saved, Men=rows, Women=[["code", "n"], [6037, 1.234], [6038, "#REF!"], [6039, "=1+1"]])
     with pytest.raises(InputError, match=r"'Men', 'Women'.*sheet="):
         read_table(path, id="code")
