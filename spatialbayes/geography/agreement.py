@@ -68,7 +68,8 @@ def distant_links(neighbours: Neighbours, ruler: Ruler) -> tuple[NDArray[np.bool
 
 
 def _boxes_meet(boxes: NDArray[np.float64], first: Positions, second: Positions) -> NDArray[np.bool_]:
-    return ((boxes[first, :2] <= boxes[second, 2:]) & (boxes[second, :2] <= boxes[first, 2:])).all(axis=1)
+    across, along = ((boxes[first, :2] <= boxes[second, 2:]) & (boxes[second, :2] <= boxes[first, 2:])).T
+    return across & along
 
 
 def _radii(centres: NDArray[np.float64], degrees: Positions) -> Lengths:

@@ -154,8 +154,9 @@ def _audit_on_map(areas: GeoDataFrame, neighbours: Neighbours, within: float | N
 def _close_pairs(ruler: Ruler, neighbours: Neighbours, metres: float) -> pd.DataFrame:
     """Every pair within `metres`, with its gap and whether it is linked, overlaps, and has clear ground between."""
     count = len(ruler.shapes)
-    found = gaps_around(ruler, np.arange(count), metres)
-    first, second, gaps = (column[found[0] < found[1]] for column in found)
+    first, second, gaps = gaps_around(ruler, np.arange(count), metres)
+    once = first < second
+    first, second, gaps = first[once], second[once], gaps[once]
     low, high, _ = neighbours.pairs()
     one, other, apart = ruler.prepared[first], ruler.shapes[second], gaps > 0
     # Two areas at the ends of a short border between two others are close, but nothing was missed.

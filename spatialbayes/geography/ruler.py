@@ -112,7 +112,7 @@ class Ruler:
         from pyproj import Proj
 
         projection = Proj(self.crs)
-        longitudes, latitudes = projection(*(centres / self.unit).T, inverse=True)
+        longitudes, latitudes = projection(centres[:, 0] / self.unit, centres[:, 1] / self.unit, inverse=True)
         factors = projection.get_factors(longitudes, latitudes)
         stretch = np.abs(np.array([factors.meridional_scale, factors.parallel_scale]) - 1).max()
         return _on_globe(longitudes, latitudes) if _MOST_DISTORTION < stretch < np.inf else centres

@@ -1,0 +1,93 @@
+"""Which areas a study covers, when its cases, its populations and its map do not list the same ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spatialbayes.errors import InputError, listing, notify
+from spatialbayes.io.ids import as_ids, describe_unmatched, respell
+from spatialbayes.rates.counts import as_map
+from spatialbayes.rates.groups import Groups, labels_in, relabel
+from spatialbayes.rates.sheets import CASES, Sheet
+from spatialbayes.rates.subtotals import find_subtotals
+
+
+def study_ids(areas: Any, id: str) -> pd.Index:
+    """The ids of a map, or of a list."""
+    if isinstance(areas, str) or not np.iterable(areas):
+        raise InputError(f"areas must be a map or a list of ids, not {areas!r}. Read a map with sb.read_areas.")
+    if isinstance(areas, pd.DataFrame):
+        return as_map(areas, id).index
+    return as_ids(areas, what="areas=").unique()
+
+
+def keep_study_areas(
+    counts: Sheet, people: Sheet, id: str, labels: Sequence[str], areas: pd.Index | None, unmatched: str
+) -> tuple[Sheet, Sheet]:
+    """Spell the ids alike, and leave out subtotals and whatever lies outside `areas`. The two sheets may be one."""
+    single = counts is people
+    people = people if areas is None else _respelled(people, id, areas)
+    listed = labels_in(people.rows[id])
+    counts = people if single else _respelled(counts, id, listed)
+    by_area = Groups(counts.rows, [id])
+    cases = pd.Series(by_area.sum(counts.rows[CASES]), pd.Index(counts.rows[id].iloc[by_area.first], dtype="str"))
+    if areas is None:
+        study = listed.difference(subtotals := find_subtotals(people.rows, id, labels, cases), sort=False)
+        if subtotals:
+            notify(f"Left out {len(subtotals):,} ids whose populations add up other areas': {listing(subtotals)}.")
+    else:
+        study = listed.intersection(areas)
+        _question_outsiders(people, id, areas, cases, unmatched)
+    _question_strangers(cases[~cases.index.isin(listed)], listed, areas, unmatched)
+    people = people.where(people.rows[id].isin(study).to_numpy())
+    counts = people if single else counts.where(counts.rows[id].isin(study).to_numpy())
+    if counts.rows.empty:
+        raise InputError(f"No row of {counts.name} is in the study's areas, {listing(study, 5)}. Check the ids.")
+    return counts, people
+
+
+def _respelled(sheet: Sheet, id: str, known: pd.Index) -> Sheet:
+    present = labels_in(sheet.rows[id])
+    matched, notes = respell(present, known, what=sheet.name)
+    for note in notes:
+        notify(note)
+    return sheet.assign(id, relabel(sheet.rows[id], dict(zip(present, matched, strict=True)))) if notes else sheet
+
+
+def _question_outsiders(people: Sheet, id: str, areas: pd.Index, cases: pd.Series, unmatched: str) -> None:
+    """Ids with populations but off the map are subtotals or other regions, unless they look like misspellings."""
+    listed = labels_in(people.rows[id])
+    outside, absent = listed.difference(areas, sort=False), areas.difference(listed, sort=False)
+    lost = cases[cases.index.isin(outside) & (cases != 0)]
+    sizes = people.rows[id].value_counts()
+    stray = len(lost) > 0 and (len(absent) > 0 or (sizes[lost.index] < sizes[listed.intersection(areas)].max()).any())
+    if len(outside) == len(listed) or (stray and unmatched == "raise"):
+        raise InputError(
+            f"{describe_unmatched(listed, areas, what=people.name, at_stake=f', with {lost.sum():,.0f} cases')} "
+            'Correct the ids, or pass unmatched="drop" to leave those rows out.'
+        )
+    if len(outside):
+        notify(
+            f"Left out {len(outside):,} ids that are not among the areas, with {lost.sum():,.0f} cases: "
+            f"{listing(outside)}. They add nothing to the reference rates."
+        )
+    if len(absent):
+        notify(f"These areas have no population in {people.name}, so they get no row: {listing(absent)}.")
+
+
+def _question_strangers(cases: pd.Series, listed: pd.Index, areas: pd.Index | None, unmatched: str) -> None:
+    """Ids that have rows of cases but no population."""
+    if cases.empty:
+        return
+    found = f"{len(cases):,} ids, with {cases.sum():,.0f} cases, have no population: {listing(cases.index)}."
+    on_map = areas is not None and cases.index[cases != 0].isin(areas).any()
+    if on_map or (unmatched == "raise" and (cases != 0).any()):
+        unused = listed.difference(cases.index)
+        raise InputError(
+            f"Every area with cases needs a population, but {found} Populations with no cases: "
+            f"{listing(unused) or 'none'}. Correct the ids or add the populations. For ids outside the study, "
+            'pass unmatched="drop".'
+        )
+    notify(f"Left out rows of cases: {found}")
