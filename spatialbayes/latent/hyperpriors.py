@@ -16,10 +16,11 @@ class Hyperpriors(NamedTuple):
     """One entry per hyperparameter: the sampled ones, then the fixed ones, whose value is ``low``.
 
     A sampled one is ``low + span * logistic(position)`` when bounded, and ``span * exp(position)`` otherwise.
+    A tabulated one has a standard logistic position, and its table gives its log odds at evenly spaced positions.
     """
 
     kinds: Integers
-    arguments: Floats  # (hyperparameter, argument); for a table, the log density of evenly spaced positions
+    arguments: Floats  # (hyperparameter, argument); or a table, as below
     bounded: Integers
     low: Floats
     span: Floats
@@ -63,15 +64,12 @@ def unpack(priors: Hyperpriors, position: Floats, values: Floats, rests: Floats)
             return -math.inf
         odds, log_jacobian = math.exp(position[index]), position[index]
         if priors.bounded[index]:
+            log_jacobian -= 2 * math.log1p(odds)
+            if priors.kinds[index] == TABULATED:
+                odds = math.exp(_interpolate(priors.arguments[index], position[index]))
             values[index] = low + span * odds / (1 + odds)
             rests[index] = max(1 - low - span, 0.0) + span / (1 + odds)
-            log_jacobian -= 2 * math.log1p(odds)
         else:
             values[index], rests[index] = span * odds, 1 - span * odds
-        if priors.kinds[index] == TABULATED:
-            total += _interpolate(priors.arguments[index], position[index])
-        else:
-            total += log_jacobian + _log_density(
-                priors.kinds[index], priors.arguments[index], values[index], rests[index]
-            )
+        total += log_jacobian + _log_density(priors.kinds[index], priors.arguments[index], values[index], rests[index])
     return total

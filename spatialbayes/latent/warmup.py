@@ -15,7 +15,7 @@ from spatialbayes.latent.hyperpriors import unpack
 from spatialbayes.latent.problem import Model, Problem
 from spatialbayes.latent.surrogate import Surrogate, fit_surrogate
 from spatialbayes.latent.transition import JUMP, TURN, WALK, Tuning
-from spatialbayes.latent.whitening import Frame, colour, new_frame, prepare, whiten
+from spatialbayes.latent.whitening import frame_at, latent_at, new_frame, prepare, whiten
 from spatialbayes.mcmc.proposal import Mixture, refit
 from spatialbayes.mcmc.runner import Threads
 from spatialbayes.mcmc.search import cover, find_modes
@@ -36,19 +36,6 @@ def _log_marginals(model: Model, surrogate: Surrogate, points: Floats) -> Floats
     return results
 
 
-def _frame_at(model: Model, surrogate: Surrogate, position: Floats) -> Frame:
-    frame = new_frame(model)
-    if not prepare(model, surrogate, position, frame):
-        raise FloatingPointError("The posterior density overflows during warm-up.")
-    return frame
-
-
-def _latent_at(model: Model, frame: Frame, white: Floats) -> Floats:
-    latent = np.empty(len(white))
-    colour(model.layout, frame, white, latent)
-    return latent
-
-
 def _surrogate_for(model: Model, position: Floats, predictors: Floats | Singles) -> Surrogate:
     values, rests = np.zeros((2, len(model.hyperpriors.kinds) + 1))  # the spare zero serves a family with no parameter
     unpack(model.hyperpriors, position, values, rests)
@@ -61,10 +48,10 @@ def _expand_at_mode(model: Model, position: Floats, centre: Floats) -> Surrogate
     weights = np.full(len(centre), np.inf)
     for _ in range(30):
         surrogate = _surrogate_for(model, position, centre[None])
-        frame = _frame_at(model, surrogate, position)
+        frame = frame_at(model, surrogate, position)
         if (np.abs(frame.weights - weights) <= 0.1 * frame.weights + 1e-3).all():
             break
-        multiply(model.design, _latent_at(model, frame, origin), target)
+        multiply(model.design, latent_at(model, frame, origin), target)
         centre, weights = centre + np.clip(target - centre, -2.0, 2.0), frame.weights
     return surrogate
 
@@ -97,8 +84,8 @@ def _settle(chains: Chains, draws: int) -> tuple[Floats, Floats]:
     model, old = chains.model, chains.surrogate
     chains.surrogate = _surrogate_for(model, visited.mean(axis=0), predictors)
     for chain in chains.members:  # the field stays where it is, since the old white vector could map far into a tail
-        latent = _latent_at(model, _frame_at(model, old, chain.position), chain.white)
-        chain.white = whiten(model.layout, _frame_at(model, chains.surrogate, chain.position), latent, chain.white)
+        latent = latent_at(model, frame_at(model, old, chain.position), chain.white)
+        chain.white = whiten(model.layout, frame_at(model, chains.surrogate, chain.position), latent, chain.white)
     return visited, rates
 
 

@@ -166,3 +166,16 @@ def prepare(model: Model, surrogate: Surrogate, position: Floats, frame: Frame) 
         constant += 0.5 * centre[index] * centre[index]
     frame.log_terms[0], frame.log_terms[1] = log_density, log_density + constant
     return math.isfinite(log_density + constant)
+
+
+def frame_at(model: Model, surrogate: Surrogate, position: Floats) -> Frame:
+    frame = new_frame(model)
+    if not prepare(model, surrogate, position, frame):
+        raise FloatingPointError("The posterior density overflows.")
+    return frame
+
+
+def latent_at(model: Model, frame: Frame, white: Floats) -> Floats:
+    latent = np.empty(len(white))
+    colour(model.layout, frame, white, latent)
+    return latent

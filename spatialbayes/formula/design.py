@@ -1,0 +1,135 @@
+"""Formula terms to columns of numbers, with no row ever dropped or quietly recoded."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula, ModelSpec
+from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.parser.types import Term
+
+from spatialbayes.arrays import Floats, floats
+from spatialbayes.errors import InputError, listing
+from spatialbayes.formula.parse import FUNCTIONS, Parts, columns_of
+from spatialbayes.io.columns import find_column, name_key
+from spatialbayes.io.rows import RowNames
+
+MOST_COEFFICIENTS = 500
+
+
+@dataclass(frozen=True)
+class Design:
+    names: list[str]
+    matrix: Floats  # (row, coefficient)
+
+
+def _inputs(terms: list[Term], table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the terms read, under the names that the formula uses."""
+    columns = {name: table[find_column(table, name)] for name in columns_of(terms)}
+    for name, column in columns.items():
+        if column.dtype.kind in "biuf":
+            columns[name] = column.astype(float) if column.hasnans else column.astype(column.to_numpy().dtype)
+        elif isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name] = column.cat.remove_unused_categories()
+        elif column.dtype.kind == "O":
+            text = column.astype("str").str.strip()
+            columns[name] = (
+                text.mask(text == "").astype(object)
+                if pd.api.types.is_string_dtype(column.dropna())
+                else column.infer_objects()
+            )
+    return pd.DataFrame({name: column.array for name, column in columns.items()}, index=pd.RangeIndex(len(table)))
+
+
+def _materialise(spec: Formula | ModelSpec, inputs: pd.DataFrame) -> tuple[Floats, ModelSpec]:
+    functions = {name: function for name, function in FUNCTIONS.items() if name not in inputs}
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("error", DataMismatchWarning)  # an unknown category would become the reference one
+            matrix = spec.get_model_matrix(inputs, context=functions, output="numpy", na_action="ignore")
+        return floats(matrix).reshape(len(inputs), -1), matrix.model_spec
+    except DataMismatchWarning as mismatch:
+        raise InputError(f"{str(mismatch).split('. They')[0]}. Use only the categories that the model knows.") from None
+    except (FormulaicError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot evaluate the formula: {error}") from None
+
+
+def evaluate(term: Term, table: pd.DataFrame) -> Floats:
+    """A response or an offset as one column of numbers, with NaN where it has none."""
+    matrix, _ = _materialise(Formula([term]), _inputs([term], table))
+    if matrix.shape[1] != 1:
+        raise InputError(f"{term} must give one column of numbers. Check that its columns hold no text.")
+    return matrix[:, 0]
+
+
+def _check_categories(name: str, column: pd.Series, labels: RowNames, is_bare: bool) -> None:
+    levels = pd.Series(column.unique())
+    if len(levels) > MOST_COEFFICIENTS:
+        raise InputError(f"{name!r} has {len(levels):,} categories; at most {MOST_COEFFICIENTS} fit. Try iid({name}).")
+    if column.dtype != object:
+        return
+    is_number = pd.to_numeric(column, errors="coerce").notna()
+    if is_bare and is_number.mean() > 0.5:
+        others = listing(f"{row} ({text!r})" for row, text in zip(labels[~is_number], column[~is_number], strict=True))
+        raise InputError(
+            f"The covariate {name!r} holds numbers as text{f', with other text in rows {others}' if others else ''}. "
+            f"Convert it to numbers, or write C({name}) if its values are categories."
+        )
+    twins = levels[levels.map(name_key).duplicated(keep=False)]
+    if is_bare and len(twins):
+        raise InputError(
+            f"The categories {listing(map(repr, twins))} of {name!r} differ only in case or spacing. "
+            f"Spell them one way, or write C({name}) if they really differ."
+        )
+
+
+def _complete_inputs(terms: list[Term], table: pd.DataFrame, labels: RowNames) -> pd.DataFrame:
+    inputs, bare = _inputs(terms, table), {factor.expr for term in terms for factor in term.factors}
+    for name, column in inputs.items():
+        if column.hasnans:
+            raise InputError(
+                f"Every row needs each covariate, but {name!r} is missing in rows {listing(labels[column.isna()])}. "
+                "Fill those in or remove the rows; their areas then stay on the map."
+            )
+        if column.dtype.kind in "mM" and name in bare:
+            raise InputError(f"The covariate {name!r} holds dates. Convert it to numbers, or write C({name}).")
+        if column.dtype.kind == "O":
+            _check_categories(str(name), column, labels, name in bare)
+    return inputs
+
+
+def design_matrix(parts: Parts, table: pd.DataFrame, labels: RowNames, like: pd.DataFrame | None = None) -> Design:
+    """The covariates' columns, with categories and transforms as learned from ``like`` if that is given.
+
+    ``labels`` names the rows in messages.
+    """
+    spec = Formula(parts.covariates, _ordering="none")
+    if like is not None:
+        spec = _materialise(spec, _inputs(parts.covariates, like))[1]
+    matrix, spec = _materialise(spec, _complete_inputs(parts.covariates, table, labels))
+    names = [parts.as_typed(name) for name in spec.column_names]
+    if len(names) > MOST_COEFFICIENTS:
+        raise InputError(f"The formula has {len(names):,} coefficients; at most {MOST_COEFFICIENTS} fit. Try iid().")
+    for name, is_finite in zip(names, np.isfinite(matrix).T, strict=True):
+        if not is_finite.all():
+            raise InputError(
+                f"Every covariate must be a finite number, but {name} is not in rows {listing(labels[~is_finite])}. "
+                "Correct those values, or change the transform."
+            )
+    for term in spec.structure:
+        if not term.columns:
+            raise InputError(f"The covariate {term.term} has one value throughout, so it has no effect. Remove it.")
+    return Design(names, matrix)
+
+
+def collinear(names: list[str], matrix: Floats) -> list[str]:
+    """The first set of columns in which one is a combination of the others; empty if there is none."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    triangle = np.zeros((len(names), len(names)))
+    reduced = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1.0), mode="r")
+    triangle[: len(reduced)] = reduced
+    for column in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
+        mix = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
+        return [names[index] for index in [*np.flatnonzero(np.abs(mix) > 1e-6), column]]
+    return []

@@ -1,0 +1,165 @@
+"""Formula text, split into its response, covariates, offsets and random terms."""
+
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from formulaic import Formula
+from formulaic.errors import FormulaicError
+from formulaic.parser.types import Factor, Term
+from formulaic.transforms import TRANSFORMS
+
+from spatialbayes.errors import InputError, listing
+
+# formulaic evaluates Python. Allowing only these keeps a formula in a saved fit or a settings file from being code.
+FUNCTIONS = {name: TRANSFORMS[name] for name in TRANSFORMS if name not in {"np", "contr", "Q", "lag"}} | {
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "log1p": np.log1p,
+    "offset": lambda values: values,
+}
+_NUMPY_FUNCTIONS = {"where", "clip", "mean", "median", "std", "quantile", "digitize", "round", "min", "max"}
+_CONTRASTS = {"treatment", "sum", "helmert", "diff", "poly", "SAS"}
+_PLAIN_SYNTAX = (
+    *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A random term, such as ``bym2(code, components="inla")``."""
+
+    kind: str
+    column: str
+    options: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}({self.column})"
+
+
+@dataclass(frozen=True)
+class Parts:
+    text: str
+    response: Term
+    covariates: list[Term]  # the intercept among them
+    offsets: list[Term]
+    calls: list[Call]
+
+    def as_typed(self, name: str) -> str:
+        """Undo formulaic's respacing, so that ``I(aff / 10)`` is called what the user called it."""
+        for factor in (factor for term in [self.response, *self.covariates] for factor in term.factors):
+            if factor.eval_method is Factor.EvalMethod.PYTHON:
+                letters = ["['\"]" if letter in "'\"" else re.escape(letter) for letter in factor.expr if letter != " "]
+                if typed := re.search(r"\s*".join(letters), self.text):
+                    name = name.replace(factor.expr, typed[0])
+        return name
+
+
+def parse(text: str, kinds: Collection[str]) -> Parts:
+    """Split ``text``, taking calls of the functions named in ``kinds`` as random terms."""
+    example = "such as 'cases ~ deprivation + bym2(code)'"
+    if not isinstance(text, str) or text.count("~") != 1:
+        raise InputError(f"A formula is text with the response before one '~', {example}, not {text!r}.")
+    if re.search(r"\(\s*1\s*\|", text):
+        raise InputError("Write a group effect as iid(group) instead of (1 | group).")
+    try:
+        formula = Formula(text, _ordering="none")
+    except (FormulaicError, SyntaxError) as error:
+        reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()[0]
+        raise InputError(
+            f"Cannot read the formula {text!r}: {reason} Put unusual column names in `backticks`."
+        ) from None
+    if isinstance(formula.lhs, tuple) or isinstance(formula.rhs, tuple) or len(formula.lhs) != 1:
+        raise InputError(f"A formula has one response and no '|', {example}, not {text!r}.")
+
+    parts = Parts(text, formula.lhs[0], [], [], [])
+    for term in formula.rhs:
+        heads = [_function_name(factor) for factor in term.factors]
+        if len(heads) > 1 and any(head in kinds or head == "offset" for head in heads):
+            raise InputError(f"{term} multiplies a random term or an offset, which is not supported. Add it with '+'.")
+        if heads[0] in kinds:
+            parts.calls.append(_read_call(term.factors[0]))
+        else:
+            (parts.offsets if heads[0] == "offset" else parts.covariates).append(term)
+    parts.covariates.sort(key=lambda term: term.degree)
+    columns_of([parts.response, *parts.covariates, *parts.offsets], kinds)
+    return parts
+
+
+def _syntax(factor: Factor) -> tuple[ast.Expression, dict[str, str]]:
+    """A factor's syntax tree, and the column that each stand-in for a back-quoted name means."""
+    names: dict[str, str] = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        names[key := f"_quoted_{len(names)}"] = match[1]
+        return key
+
+    return ast.parse(re.sub(r"`([^`]*)`", stand_in, factor.expr), mode="eval"), names
+
+
+def _function_name(factor: Factor) -> str | None:
+    if factor.eval_method is not Factor.EvalMethod.PYTHON:
+        return None
+    body = _syntax(factor)[0].body
+    return body.func.id if isinstance(body, ast.Call) and isinstance(body.func, ast.Name) else None
+
+
+def _read_call(factor: Factor) -> Call:
+    tree, quoted = _syntax(factor)
+    match tree.body:
+        case ast.Call(ast.Name(kind), [ast.Name() | ast.Attribute() as column], keywords) if all(
+            isinstance(keyword.value, ast.Constant) for keyword in keywords
+        ):
+            options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+            return Call(kind, quoted.get(ast.unparse(column), ast.unparse(column)), options)
+    raise InputError(
+        f'A term takes one column name, then options by name, as in bym2(code, components="inla"), not {factor.expr}.'
+    )
+
+
+def _is_known_function(node: ast.expr) -> bool:
+    match node:
+        case ast.Name(name):
+            return name in FUNCTIONS
+        case ast.Attribute(ast.Name("np"), name):
+            return name in _NUMPY_FUNCTIONS or isinstance(vars(np).get(name), np.ufunc)
+        case ast.Attribute(ast.Name("contr"), name):
+            return name in _CONTRASTS
+    return False
+
+
+def _names_in(node: ast.AST, kinds: Collection[str]) -> list[str]:
+    """The columns that an expression reads. Refuses anything but arithmetic and known functions."""
+    children: list[ast.AST] = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Name):
+        return [] if node.id in {"Treatment", "Poly", "Sum", "Helmert", "Diff"} else [node.id]
+    if isinstance(node, ast.Attribute) and _is_known_function(node):
+        return []
+    if isinstance(node, ast.Call) and _is_known_function(node.func):
+        children.remove(node.func)
+    elif not isinstance(node, _PLAIN_SYNTAX):
+        culprit = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+        terms = f"The terms, each added with '+', are {listing(kinds)}. " if kinds else ""
+        raise InputError(
+            f"A formula cannot use {culprit!r}. {terms}Covariates may use arithmetic, NumPy's elementwise functions, "
+            "log, sqrt, I, C, center, scale, poly and bs. Make anything else a column first, and put a column name "
+            "with a dot in `backticks`."
+        )
+    return [name for child in children for name in _names_in(child, kinds)]
+
+
+def columns_of(terms: Collection[Term], kinds: Collection[str] = ()) -> list[str]:
+    """The names of the columns that these terms read."""
+    names = []
+    for factor in (factor for term in terms for factor in term.factors):
+        if factor.eval_method is Factor.EvalMethod.LOOKUP:
+            names.append(factor.expr)
+        elif factor.eval_method is Factor.EvalMethod.PYTHON:
+            tree, quoted = _syntax(factor)
+            names += [quoted.get(name, name) for name in _names_in(tree, kinds)]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,62 @@
+"""A whole model as data: what is fitted, saved and loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from spatialbayes.arrays import Integers
+from spatialbayes.formula.design import Design
+from spatialbayes.geography.neighbours import Neighbours
+from spatialbayes.model.families import Family
+from spatialbayes.model.outcome import Outcome
+from spatialbayes.model.parameters import Parameter, coefficient
+from spatialbayes.model.priors import Prior
+from spatialbayes.model.structure import Lattice
+from spatialbayes.model.terms import Term
+
+
+@dataclass(frozen=True)
+class Specification:
+    """link(risk) = design @ coefficients + terms, for each row of the table and then each area that has no row."""
+
+    family: Family
+    outcome: Outcome
+    design: Design
+    terms: list[Term]
+    neighbours: Neighbours | None
+    priors: Mapping[str, Prior | None] = field(default_factory=dict)
+    held_out: tuple[int, ...] = ()  # rows that add no likelihood, though they still shape the default priors
+
+    @cached_property
+    def unit(self) -> float:
+        return self.family.unit(self.outcome)
+
+    @cached_property
+    def hyperparameters(self) -> list[Parameter]:
+        own = [parameter for term in self.terms for parameter in term.parameters(self.unit)]
+        return own + self.family.parameters(self.outcome)
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """In the order of the summary."""
+        return [*map(coefficient, self.design.names), *self.hyperparameters]
+
+    @cached_property
+    def lattice(self) -> Lattice | None:
+        return None if self.neighbours is None else Lattice(self.neighbours.matrix)
+
+    @cached_property
+    def fitted_rows(self) -> Integers:
+        """The rows that enter the likelihood, in an order that shuffling the table does not change."""
+        outcome = self.outcome
+        keys = [outcome.upper, outcome.lower, outcome.exposure, outcome.errors, outcome.shift, *self.design.matrix.T]
+        order = np.lexsort([*keys, *(term.index for term in reversed(self.terms))])
+        return order[outcome.is_informative[order]]
+
+    @cached_property
+    def part_starts(self) -> dict[tuple[str, str], int]:
+        """Where each part of each term starts among the stored field values."""
+        sizes = {(term.name, part): len(term.levels) for term in self.terms for part in term.kind.parts}
+        return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
