@@ -9,9 +9,22 @@ __version__ = "0.1.0"
 _HOMES = {
     "ConvergenceWarning": "errors",
     "DataNotice": "errors",
+    "Fit": "study.result",
     "InputError": "errors",
+    "adjacency": "geography.adjacency",
+    "audit": "geography.audit",
+    "compare": "study.comparison",
+    "edit_graph": "geography.edits",
+    "expected_counts": "rates.indirect",
+    "fit": "study.fitting",
+    "load": "study.result",
+    "read_areas": "io.boundaries",
+    "read_graph": "io.graphs",
+    "read_table": "io.tables",
+    "write_graph": "io.graph_output",
+    "write_table": "io.output",
 }
-_MODULES = {"datasets": "datasets", "rates": "rates"}
+_MODULES = {"datasets": "datasets", "priors": "model.priors", "rates": "rates"}
 
 __all__ = [*_HOMES, *_MODULES]
 

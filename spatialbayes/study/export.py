@@ -1,0 +1,49 @@
+"""A posterior as the tree of labelled arrays that ArviZ reads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spatialbayes.study.posterior import Posterior
+from spatialbayes.study.risks import caveats
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_RESERVED = {"risk", "chain", "draw", "row"}
+
+
+def parameter_draws(posterior: Posterior) -> xr.Dataset:
+    """Each summary row under its own name, except where xarray or netCDF would refuse that."""
+    import xarray as xr
+
+    variables = {}
+    for parameter, draws in zip(posterior.model.parameters, posterior.parameters, strict=True):
+        name = parameter.name.replace("/", "\N{DIVISION SLASH}")
+        variables[f"{name} (coefficient)" if name in _RESERVED else name] = (("chain", "draw"), draws)
+    chains, draws = posterior.shape
+    notes = {"note": note for note in caveats(posterior.model)}
+    return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(draws)}, notes)
+
+
+def by_row(draws: np.ndarray) -> xr.DataArray:
+    """Label draws that are shaped (row, chain, draw)."""
+    import xarray as xr
+
+    coordinates = [(name, np.arange(size)) for name, size in zip(("row", "chain", "draw"), draws.shape, strict=True)]
+    return xr.DataArray(draws, coordinates).transpose("chain", "draw", "row")
+
+
+def to_tree(posterior: Posterior) -> xr.DataTree:
+    import xarray as xr
+
+    outcome = posterior.model.outcome
+    risk = by_row(posterior.by_blocks(len(outcome.lower), posterior.risk))
+    groups = {
+        "posterior": parameter_draws(posterior).assign(risk=risk),
+        "observed_data": xr.Dataset({"observed": ("row", outcome.observed)}, {"row": risk["row"]}),
+        "constant_data": xr.Dataset({"exposure": ("row", outcome.exposure)}, {"row": risk["row"]}),
+    }
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,77 @@
+"""Posterior draws of anything in a model, made a block at a time so that memory stays small."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spatialbayes.arrays import Floats, Integers, Singles
+from spatialbayes.mcmc.runner import Threads
+from spatialbayes.model.specification import Specification
+from spatialbayes.model.terms import Term
+
+_BLOCK_VALUES = 2**17  # a block's draws stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws are shaped (quantity, chain, draw) throughout."""
+
+    model: Specification
+    parameters: Floats  # in the order of the summary
+    fields: Singles
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parameters.shape[1], self.parameters.shape[2]
+
+    def parameter(self, name: str) -> Floats:
+        return self.parameters[[parameter.name for parameter in self.model.parameters].index(name)]
+
+    @cached_property
+    def family_parameter(self) -> Floats:
+        """Shaped (chain, draw), and 0 for a family that has none."""
+        own = self.model.family.parameters(self.model.outcome)
+        return self.parameter(own[0].name) if own else np.zeros(self.shape)
+
+    def effect(self, term: Term, levels: Integers, parts: Sequence[str] | None = None) -> Floats:
+        """A term's values at these levels, of which -1 gives NaN."""
+        total = np.zeros((len(levels), *self.shape))
+        for part in parts or term.kind.parts:
+            total += self.fields[self.model.part_starts[term.name, part] + levels]
+        total[levels < 0] = np.nan
+        return total
+
+    def covariate_part(self, design: Floats) -> Floats:
+        return np.einsum("rk,kcd->rcd", design, self.parameters[: design.shape[1]])
+
+    def predictor(self, rows: Integers) -> Floats:
+        """The link of these rows' risks."""
+        total = self.covariate_part(self.model.design.matrix[rows])
+        for term in self.model.terms:
+            total += self.effect(term, term.index[rows])
+        if (shift := self.model.outcome.shift[rows]).any():
+            total += shift[:, None, None]
+        return total
+
+    def risk(self, rows: Integers) -> Floats:
+        return self.model.family.link.to_risk(self.predictor(rows))
+
+    def simulate(self, generator: np.random.Generator, rows: Integers, predictors: Floats) -> Floats:
+        """New observations for these rows, one for each draw of their predictors."""
+        family, outcome = self.model.family, self.model.outcome
+        known = outcome.exposure[rows, None, None], outcome.errors[rows, None, None]
+        with np.errstate(over="ignore"):
+            return family.simulate(generator, family.link.to_risk(predictors), self.family_parameter, *known)
+
+    def blocks(self, count: int) -> list[Integers]:
+        length = max(_BLOCK_VALUES // (self.shape[0] * self.shape[1]), 1)
+        return [np.arange(first, min(first + length, count)) for first in range(0, max(count, 1), length)]
+
+    def by_blocks(
+        self, count: int, function: Callable[[Integers], np.ndarray], threads: int | None = None
+    ) -> np.ndarray:
+        """Join up ``function(indices)`` over ``range(count)``."""
+        with Threads(threads) as pool:
+            return np.concatenate(pool.map(function, self.blocks(count)))

@@ -1,0 +1,269 @@
+"""`Fit`: everything that a user asks of a posterior. The work is done by the modules beside this one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from spatialbayes.arrays import Floats
+from spatialbayes.errors import InputError, require_choice
+from spatialbayes.io.files import PathLike
+from spatialbayes.mcmc.diagnostics import DIAGNOSTICS, diagnose
+from spatialbayes.mcmc.summaries import SUMMARIES, summarise
+from spatialbayes.model.prior_draws import draw_prior
+from spatialbayes.rates.autocorrelation import Moran
+from spatialbayes.study import checks, derived, export, mapping, prediction, risks, scores, storage
+from spatialbayes.study.assemble import Study
+from spatialbayes.study.posterior import Posterior
+from spatialbayes.study.run import Run
+from spatialbayes.study.units import By, units_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from geopandas import GeoDataFrame
+    from libpysal.graph import Graph
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """A fitted model, as `fit` and `load` return it.
+
+    Wherever a method takes ``level`` and ``interval``, they set the interval's probability and whether it is
+    ``"equal"``-tailed or the shortest, ``"hdi"``. ``by`` names one or more columns of the table or of the map, and
+    aggregates each draw with the exposures as weights; ``by=[]`` is the whole region. ``threshold`` is by default 1
+    for a relative risk, and otherwise the overall rate.
+    """
+
+    study: Study
+    posterior: Posterior
+    run: Run
+
+    @property
+    def converged(self) -> bool:
+        return not self.run.unconverged
+
+    @property
+    def convergence(self) -> str:
+        """Whether the run converged, and if not what has not, in a sentence."""
+        return self.run.verdict(*self.posterior.shape)
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that was done to the input on the way, and what the results do not allow for."""
+        return [*risks.caveats(self.posterior.model), *self.study.notes]
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats this run, whether or not one was given."""
+        return self.run.seed
+
+    @property
+    def areas(self) -> GeoDataFrame | None:
+        return None if self.study.region.areas is None else self.study.region.areas.copy()
+
+    @property
+    def graph(self) -> Graph | None:
+        return self.study.region.neighbours and self.study.region.neighbours.to_graph()
+
+    def __repr__(self) -> str:
+        model = self.posterior.model
+        heading = f"{self.study.formula} ({model.family.name}, {len(model.fitted_rows):,} observations)"
+        table = self.summary().round({"ess_bulk": 0, "ess_tail": 0}).to_string(float_format="{:.4g}".format)
+        return "\n".join([heading, self.convergence, table, *self.notes])
+
+    def summary(self, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """One row for each parameter, with its Monte Carlo error, effective sample sizes and rank R-hat."""
+        draws, names = self.posterior.parameters, [parameter.name for parameter in self.posterior.model.parameters]
+        table = pd.DataFrame(
+            np.hstack([summarise(draws, level, interval), diagnose(draws)]), names, SUMMARIES + DIAGNOSTICS
+        )
+        table.attrs["notes"] = self.notes
+        return table
+
+    def _threshold(self, threshold: float | None) -> float:
+        return mapping.default_threshold(self.posterior.model) if threshold is None else threshold
+
+    def risk(
+        self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
+    ) -> pd.DataFrame:
+        """One row for each row of the table, then for each area that has none. ``exceedance`` is P(risk > threshold)."""
+        question = risks.Question(self.posterior.risk, self._threshold(threshold), level, interval)
+        return risks.table(self.study, self.posterior, by, question)
+
+    def residual_risk(self, by: By = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """What the covariates leave unexplained: the terms' effects as a ratio, or for a Gaussian a difference."""
+        return risks.table(self.study, self.posterior, by, risks.residual(self.posterior, level, interval))
+
+    def rates(
+        self,
+        per: float = 100_000,
+        population: str | None = None,
+        by: By = None,
+        level: float = 0.95,
+        interval: str = "equal",
+    ) -> pd.DataFrame:
+        """Smoothed rates: each risk times the overall rate, per so many people.
+
+        A fit to expected counts needs the ``population`` column, and gives indirectly standardised rates.
+        """
+        factor = per * risks.rate_at_unit_risk(self.study, self.posterior.model, population)
+        question = risks.Question(
+            lambda rows: factor * self.posterior.risk(rows), factor * self._threshold(None), level, interval
+        )
+        return risks.table(self.study, self.posterior, by, question)
+
+    def excess(
+        self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
+    ) -> pd.DataFrame:
+        """The cases beyond those that a risk of ``threshold`` would give, summed by ``by``."""
+        question = risks.excess(self.posterior, self._threshold(threshold), level, interval)
+        return risks.table(self.study, self.posterior, by, question)
+
+    def ranks(self, by: By = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """Ranks with intervals, from 1 for the highest risk."""
+        question = risks.Question(self.posterior.risk, 0.0, level, interval, across=derived.rank_draws)
+        return risks.table(self.study, self.posterior, by, question).drop(columns="exceedance")
+
+    def raised(self, fdr: float = 0.05, threshold: float | None = None, by: By = None) -> pd.DataFrame:
+        """`risk`, with ``raised`` true for the largest set whose expected share of false discoveries is within ``fdr``."""
+        if not 0 < fdr < 1:
+            raise InputError(f"fdr must be between 0 and 1, such as 0.05, not {fdr!r}.")
+        table = self.risk(threshold, by)
+        q_values = derived.q_values(table["exceedance"].to_numpy())
+        return table.assign(q_value=q_values, raised=q_values <= fdr)
+
+    def effect(self, term: str, part: str | None = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """A term's value at each level, on the link scale. ``part`` is ``"spatial"`` or ``"iid"`` for BYM and BYM2."""
+        return risks.effect_table(self.study, self.posterior, term, part, level, interval)
+
+    def rate_ratios(
+        self, per: Mapping[str, float | str] | None = None, level: float = 0.95, interval: str = "equal"
+    ) -> pd.DataFrame:
+        """Each covariate's effect for a rise of ``per[name]``: a number, ``"sd"`` or ``"iqr"``, and by default 1.
+
+        The ``measure`` is an odds ratio for the binomial, and a difference for the Gaussian. ``text`` is the median
+        and interval as a paper prints them.
+        """
+        return derived.covariate_effects(self.posterior, per or {}, level, interval)
+
+    def contrast(
+        self, column: str, first: Any, second: Any, level: float = 0.95, interval: str = "equal"
+    ) -> pd.DataFrame:
+        """The ratio and difference of two groups' risks. Each side is a value of ``column``, or a list of values."""
+        units = units_of(self.study, self.posterior.model, column)
+        return derived.contrast(self.posterior, units, first, second, level, interval)
+
+    def variance_shares(self, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """The covariates' and each term's share of the sum of their variances over the rows, on the link scale."""
+        return derived.variance_shares(self.posterior, level, interval)
+
+    def predict(
+        self,
+        new: pd.DataFrame,
+        threshold: float | None = None,
+        by: By = None,
+        level: float = 0.95,
+        interval: str = "equal",
+    ) -> pd.DataFrame:
+        """Risks for new rows, such as the same areas with changed covariates. Areas keep their fitted effects."""
+        study, posterior = prediction.for_new_rows(self.study, self.posterior, new, self.seed)
+        question = risks.Question(posterior.risk, self._threshold(threshold), level, interval)
+        return risks.table(study, posterior, by, question, crude=False)
+
+    def _simulated(self, posterior: Posterior, seed: int | None) -> xr.DataArray:
+        def of_block(rows: np.ndarray) -> Floats:
+            generator = np.random.default_rng([self.seed if seed is None else seed, 1, rows[0]])
+            return posterior.simulate(generator, rows, posterior.predictor(rows))
+
+        return export.by_row(posterior.by_blocks(len(self.study.labels), of_block))
+
+    def posterior_predictive(self, seed: int | None = None) -> xr.DataArray:
+        """A new data set for each draw, as (chain, draw, row). Missing and hidden counts are predicted like any other."""
+        return self._simulated(self.posterior, seed)
+
+    def prior_predictive(self, draws: int = 500, seed: int | None = None) -> xr.DataArray:
+        """Data sets that the priors alone would give, as (chain, draw, row) with one chain."""
+        model, generator = self.posterior.model, np.random.default_rng(self.seed if seed is None else seed)
+        return self._simulated(Posterior(model, *draw_prior(model, draws, generator)), seed)
+
+    def pit(self) -> pd.Series:
+        """Where each observation falls in its leave-one-out prediction: uniform on (0, 1) if the model is calibrated."""
+        return pd.Series(checks.pit(self.posterior, self.seed), self.study.labels, name="pit")
+
+    def residuals(self, kind: str = "pearson") -> pd.Series:
+        """By row: ``"pearson"``, ``"response"`` (observed minus fitted) or ``"quantile"`` (the normal score of `pit`)."""
+        require_choice("kind", kind, ["pearson", "response", "quantile"])
+        values = ndtri(self.pit()) if kind == "quantile" else checks.residuals(self.posterior, kind == "pearson")
+        return pd.Series(values, self.study.labels, name="residual")
+
+    def moran(self, permutations: int = 999) -> Moran:
+        """Moran's I of the Pearson residuals, averaged by area, with a permutation test for positive autocorrelation."""
+        return checks.residual_moran(self.study, self.posterior, permutations, self.seed)
+
+    def sensitivity(self) -> pd.Series:
+        """How far each parameter's mean moves, in posterior sds, when the prior is raised to the power 2."""
+        names = [parameter.name for parameter in self.posterior.model.parameters]
+        return pd.Series(checks.sensitivity(self.posterior)[0], names, name="shift")
+
+    def check(self) -> checks.Check:
+        """In plain words: convergence, leftover autocorrelation, calibration, leaning on the prior, and confounding."""
+        return checks.check(self.study, self.posterior, self.run)
+
+    def loo(self, refit: bool | str = False) -> scores.Score:
+        """Leave-one-out cross-validation by importance sampling, with each row's own effect integrated out.
+
+        ``refit=True`` refits the model for each row whose Pareto k is above 0.7, and ``"all"`` for every row.
+        """
+        require_choice("refit", refit, [False, True, "all"])
+        return scores.loo(self.study, self.posterior, self.seed, refit)
+
+    def waic(self) -> scores.Score:
+        """The widely applicable information criterion. It flatters a model with an effect for each row: prefer `loo`."""
+        return scores.waic(self.study, self.posterior)
+
+    def dic(self) -> scores.Score:
+        """The deviance information criterion, with the deviance taken at the mean of the linear predictors."""
+        return scores.dic(self.study, self.posterior)
+
+    def map(
+        self,
+        what: str = "risk",
+        *,
+        threshold: float | None = None,
+        breaks: Sequence[float] | None = None,
+        title: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw ``"risk"`` (the posterior mean), ``"exceedance"`` or the raw ``"smr"``. Save with ``.figure.savefig``."""
+        require_choice("The map", what, mapping.MAPS)
+        study, model, threshold = self.study, self.posterior.model, self._threshold(threshold)
+        if study.region.areas is None:
+            raise InputError("This fit has no polygons to draw. Pass them to fit as areas=.")
+        scale, is_long = mapping.scale_for(model, what, threshold, breaks), not study.row_ids.is_unique
+        table = self.risk(threshold, study.region.id if is_long else None)
+        values = pd.Series(table["mean" if what == "risk" else what].array, table[study.region.id])
+        notes = risks.caveats(model) + ["Each area's rows are pooled."] * is_long
+        notes += ["The sampler has not converged."] * (not self.converged and what != "smr")
+        return mapping.draw_map(study, values, study.row_ids[model.outcome.is_informative], scale, notes, title, ax)
+
+    def to_arviz(self) -> xr.DataTree:
+        """The draws for ArviZ: every summary row by name, and ``risk`` as (chain, draw, row) in the order of `risk`."""
+        return export.to_tree(self.posterior)
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole fit, with its table, polygons and graph, as one netCDF file for `load`."""
+        storage.write_fit(path, self.study, self.posterior, self.run)
+
+
+def load(path: PathLike) -> Fit:
+    """Open a fit that `Fit.save` wrote. The file holds only numbers and text, so opening it runs no code.
+
+    >>> fit = load("fit.nc")  # doctest: +SKIP
+    """
+    return Fit(*storage.read_fit(path))

@@ -1,0 +1,96 @@
+"""Sampling a model, and the record of how that went."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from spatialbayes.errors import InputError, listing
+from spatialbayes.io.rows import RowNames
+from spatialbayes.latent.sampling import MOST_ITERATIONS, Draws, sample
+from spatialbayes.mcmc.diagnostics import LEAST_DRAWS
+from spatialbayes.mcmc.progress import progress_bar
+from spatialbayes.mcmc.runner import Threads
+from spatialbayes.model.lowering import lower_model
+from spatialbayes.model.specification import Specification
+from spatialbayes.study.convergence import LEAST_ESS, RHAT, unconverged
+from spatialbayes.study.posterior import Posterior
+
+MOST_CHAINS = 256
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The options of `fit` that govern sampling."""
+
+    chains: int = 4
+    draws: int | None = None
+    threads: int | None = None
+    seed: int | None = None
+    progress: bool | None = False
+
+    def __post_init__(self) -> None:
+        for name, least in {"chains": 1, "draws": LEAST_DRAWS, "threads": 1, "seed": 0}.items():
+            value = getattr(self, name)
+            if not (isinstance(value, Integral) and int(value) >= least) and (value is not None or name == "chains"):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        if self.chains > MOST_CHAINS:
+            raise InputError(f"There can be at most {MOST_CHAINS} chains, not {self.chains:,}. Ask for more draws.")
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    thinning: int
+    interrupted: bool
+    unconverged: list[str]  # what breaks the convergence rule
+
+    def verdict(self, chains: int, draws: int) -> str:
+        length = f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws"
+        length += (
+            f" (1 in {self.thinning} kept)" * (self.thinning > 1) + ", cut short by an interrupt" * self.interrupted
+        )
+        if not self.unconverged:
+            return f"Converged with {length}."
+        is_long = draws * self.thinning >= MOST_ITERATIONS
+        step = (
+            "Simplify the model, tighten its priors, or set more draws"
+            if is_long
+            else "Leave draws unset, to run until converged"
+        )
+        return (
+            f"Not converged with {length}, so do not rely on these results. R-hat should be under {RHAT} and ESS at "
+            f"least {LEAST_ESS}, which fails for {listing(self.unconverged, 8)}. {step}."
+        )
+
+
+def draw(model: Specification, names: RowNames, effort: Effort) -> tuple[Posterior, Run]:
+    lowered = lower_model(model)
+    seed = int(np.random.default_rng().integers(2**31) if effort.seed is None else effort.seed)
+    passed: list[Draws] = []
+
+    def posterior_of(draws: Draws) -> Posterior:
+        return Posterior(model, lowered.parameters(draws.coefficients, draws.hyperparameters), draws.fields)
+
+    def is_converged(draws: Draws) -> bool:
+        if not unconverged(posterior_of(draws), names, effort.threads, thorough=False):
+            passed.append(draws)
+        return bool(passed)
+
+    with progress_bar(effort.progress) as report:
+        with Threads(effort.threads) as threads:
+            draws = sample(
+                lowered.problem,
+                lowered.coefficient_map,
+                lowered.field_map,
+                chains=int(effort.chains),
+                draws=effort.draws and int(effort.draws),
+                seed=np.random.SeedSequence(seed),
+                threads=threads,
+                is_converged=is_converged,
+                report=report,
+            )
+        report("Checking convergence", 0, None)
+        posterior = posterior_of(draws)
+        faults = [] if passed else unconverged(posterior, names, effort.threads)
+    return posterior, Run(seed, draws.thinning, draws.interrupted, faults)

@@ -1,0 +1,145 @@
+"""A fit in one netCDF file. The layout is described in docs/saved-fits.md; a change to it needs a new version."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spatialbayes import __version__
+from spatialbayes.errors import InputError
+from spatialbayes.formula.design import Design
+from spatialbayes.formula.parse import Call
+from spatialbayes.geography.neighbours import Neighbours
+from spatialbayes.io.files import PathLike
+from spatialbayes.io.output import atomic_path
+from spatialbayes.model import priors
+from spatialbayes.model.families import family_named
+from spatialbayes.model.outcome import Outcome
+from spatialbayes.model.specification import Specification
+from spatialbayes.model.terms import Term
+from spatialbayes.study.assemble import Study
+from spatialbayes.study.export import parameter_draws
+from spatialbayes.study.frames import Arrays, as_dataset, from_bytes, pack_frame, to_bytes, unpack_frame
+from spatialbayes.study.posterior import Posterior
+from spatialbayes.study.region import Region
+from spatialbayes.study.run import Run
+
+FORMAT_VERSION = 1
+
+_OUTCOME_ARRAYS = ("lower", "upper", "exposure", "errors", "shift")
+_PRIORS = {name: getattr(priors, name) for name in priors.__all__}
+
+
+def _settings(study: Study, model: Specification, run: Run, variables: list[Any]) -> dict[str, Any]:
+    neighbours, areas = study.region.neighbours, study.region.areas
+    return {
+        "formula": study.formula,
+        "id": study.region.id,
+        "keys": study.keys,
+        "absent": study.absent.tolist(),
+        "notes": study.notes,
+        "exposure": study.exposure,
+        "family": model.family.name,
+        "basis": model.outcome.basis,
+        "base_rate": model.outcome.base_rate,
+        "coefficients": model.design.names,
+        "terms": [asdict(term.call) | {"levels": term.levels.tolist()} for term in model.terms],
+        "priors": {name: prior and [type(prior).__name__, asdict(prior)] for name, prior in model.priors.items()},
+        "variables": variables,
+        "run": asdict(run),
+        "graph": neighbours and {"ids": neighbours.ids.tolist(), "notes": neighbours.notes},
+        "areas": None
+        if areas is None
+        else {"geometry": areas.active_geometry_name, "id": areas.attrs["id"], "notes": areas.attrs["notes"]},
+    }
+
+
+def write_fit(path: PathLike, study: Study, posterior: Posterior, run: Run) -> None:
+    import xarray as xr
+
+    model, region, draws = posterior.model, study.region, parameter_draws(posterior)
+    arrays = {name: getattr(model.outcome, name) for name in _OUTCOME_ARRAYS}
+    arrays |= {f"term{place}": term.index for place, term in enumerate(model.terms)}
+    arrays |= {"design": model.design.matrix, "settings": to_bytes(_settings(study, model, run, list(draws)))}
+    groups = {"model": arrays, "fields": {"values": posterior.fields}, "table": pack_frame(study.table)}
+    if region.areas is not None:
+        groups["areas"] = pack_frame(region.areas)
+    if region.neighbours is not None:
+        groups["graph"] = dict(zip(("first", "second", "weight"), region.neighbours.pairs(), strict=True))
+    tree = xr.DataTree.from_dict({"posterior": draws} | {name: as_dataset(group) for name, group in groups.items()})
+    tree.attrs = {"format": "spatialbayes fit", "format_version": FORMAT_VERSION, "spatialbayes_version": __version__}
+    with atomic_path(path) as draft:
+        tree.to_netcdf(draft, engine="h5netcdf")
+
+
+def _read_groups(path: PathLike) -> dict[str, Arrays]:
+    import xarray as xr
+
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"There is no file {path}.")
+    with xr.open_datatree(file, engine="h5netcdf", mask_and_scale=False, decode_times=False, phony_dims="sort") as tree:
+        if tree.attrs.get("format") != "spatialbayes fit":
+            raise InputError(f"{path} is not a fit saved by spatialbayes.")
+        if (version := tree.attrs["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} is in format {version}, from spatialbayes {tree.attrs['spatialbayes_version']}, and this "
+                f"release reads formats up to {FORMAT_VERSION}. Upgrade spatialbayes."
+            )
+        return {
+            name: {str(key): group[key].to_numpy() for key in group.data_vars} for name, group in tree.children.items()
+        }
+
+
+def _region(groups: dict[str, Arrays], settings: dict[str, Any]) -> Region:
+    areas = neighbours = None
+    if about := settings["areas"]:
+        from geopandas import GeoDataFrame
+
+        areas = GeoDataFrame(unpack_frame(groups["areas"]), geometry=about["geometry"])
+        areas.attrs = {"id": about["id"], "notes": about["notes"]}
+    if about := settings["graph"]:
+        links = (groups["graph"][name] for name in ("first", "second", "weight"))
+        neighbours = Neighbours.from_links(pd.Index(about["ids"], dtype="str"), *links, notes=tuple(about["notes"]))
+    return Region(settings["id"], areas, neighbours)
+
+
+def _specification(arrays: Arrays, settings: dict[str, Any], region: Region) -> Specification:
+    terms = [
+        Term(
+            Call(*(term[field.name] for field in fields(Call))),
+            pd.Index(term["levels"], dtype="str"),
+            arrays[f"term{place}"],
+        )
+        for place, term in enumerate(settings["terms"])
+    ]
+    return Specification(
+        family_named(settings["family"]),
+        Outcome(
+            **{name: arrays[name] for name in _OUTCOME_ARRAYS}, basis=settings["basis"], base_rate=settings["base_rate"]
+        ),
+        Design(settings["coefficients"], arrays["design"]),
+        terms,
+        region.neighbours,
+        {name: prior and _PRIORS[prior[0]](**prior[1]) for name, prior in settings["priors"].items()},
+    )
+
+
+def read_fit(path: PathLike) -> tuple[Study, Posterior, Run]:
+    try:
+        groups = _read_groups(path)
+        settings = from_bytes(groups["model"]["settings"])
+        region = _region(groups, settings)
+        model = _specification(groups["model"], settings, region)
+        parameters = np.array([groups["posterior"][name] for name in settings["variables"]])
+        table, absent = unpack_frame(groups["table"]), pd.Index(settings["absent"], dtype="str")
+        study = Study(
+            settings["formula"], table, absent, settings["keys"], region, settings["notes"], settings["exposure"]
+        )
+        return study, Posterior(model, parameters, groups["fields"]["values"]), Run(**settings["run"])
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not a fit saved by spatialbayes ({error}).") from error
