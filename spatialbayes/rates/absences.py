@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.rates.cells import Cells, Columns
-from spatialbayes.rates.groups import Groups, labels_in, name_rows
+from spatialbayes.rates.groups import Groups, among, labels_in, name_rows
 from spatialbayes.rates.sheets import CASES, PEOPLE
 
 # A Poisson count with this mean is zero twice in a billion times.
@@ -51,7 +51,7 @@ def question_absent_areas(cells: Cells, columns: Columns, rates: NDArray[np.floa
         return
     areas = Groups(cells.rows, [columns.id])
     ids = cells.rows[columns.id].iloc[areas.first]
-    absent = ~ids.isin(labels_in(cells.counts.rows[columns.id])).to_numpy()
+    absent = ~among(ids, labels_in(cells.counts.rows[columns.id]))
     if not absent.any():
         return
     expected = areas.sum(cells.rows[PEOPLE] * rates)

@@ -9,7 +9,7 @@ import pandas as pd
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.io.ids import as_ids, describe_unmatched, respell
 from spatialbayes.rates.counts import as_map
-from spatialbayes.rates.groups import Groups, labels_in, relabel
+from spatialbayes.rates.groups import Groups, among, labels_in, relabel
 from spatialbayes.rates.sheets import CASES, Sheet
 from spatialbayes.rates.subtotals import find_subtotals
 
@@ -31,8 +31,7 @@ def keep_study_areas(
     people = people if areas is None else _respelled(people, id, areas)
     listed = labels_in(people.rows[id])
     counts = people if single else _respelled(counts, id, listed)
-    by_area = Groups(counts.rows, [id])
-    cases = pd.Series(by_area.sum(counts.rows[CASES]), pd.Index(counts.rows[id].iloc[by_area.first], dtype="str"))
+    cases = pd.Series(Groups(counts.rows, [id]).sum(counts.rows[CASES]), labels_in(counts.rows[id]))
     if areas is None:
         study = listed.difference(subtotals := find_subtotals(people.rows, id, labels, cases), sort=False)
         if subtotals:
@@ -40,9 +39,10 @@ def keep_study_areas(
     else:
         study = listed.intersection(areas)
         _question_outsiders(people, id, areas, cases, unmatched)
-    _question_strangers(cases[~cases.index.isin(listed)], listed, areas, unmatched)
-    people = people.where(people.rows[id].isin(study).to_numpy())
-    counts = people if single else counts.where(counts.rows[id].isin(study).to_numpy())
+    if not single:
+        _question_strangers(cases, listed, areas, unmatched)
+    people = people if len(study) == len(listed) else people.where(among(people.rows[id], study))
+    counts = people if single else counts.where(among(counts.rows[id], study))
     if counts.rows.empty:
         raise InputError(f"No row of {counts.name} is in the study's areas, {listing(study, 5)}. Check the ids.")
     return counts, people
@@ -79,12 +79,12 @@ def _question_outsiders(people: Sheet, id: str, areas: pd.Index, cases: pd.Serie
 
 def _question_strangers(cases: pd.Series, listed: pd.Index, areas: pd.Index | None, unmatched: str) -> None:
     """Ids that have rows of cases but no population."""
+    unused, cases = listed.difference(cases.index), cases[listed.get_indexer(cases.index) < 0]
     if cases.empty:
         return
     found = f"{len(cases):,} ids, with {cases.sum():,.0f} cases, have no population: {listing(cases.index)}."
     on_map = areas is not None and cases.index[cases != 0].isin(areas).any()
     if on_map or (unmatched == "raise" and (cases != 0).any()):
-        unused = listed.difference(cases.index)
         raise InputError(
             f"Every area with cases needs a population, but {found} Populations with no cases: "
             f"{listing(unused) or 'none'}. Correct the ids or add the populations. For ids outside the study, "

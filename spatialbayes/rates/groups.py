@@ -1,6 +1,7 @@
 """Sums over the rows that share some labels, on integer codes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ class Groups:
         codes, count = np.zeros(len(frame), dtype=np.int64), 1
         for column in columns:
             labels = frame[column].array
-            codes *= len(labels.categories)
+            if count > 1:
+                codes *= len(labels.categories)
             codes += labels.codes
             count *= len(labels.categories)
             if count > 4 * len(frame):
@@ -33,7 +35,7 @@ class Groups:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    @property
+    @cached_property
     def first(self) -> NDArray[np.intp]:
         """The position of each group's first row."""
         first = np.full(len(self), len(self.codes))
@@ -42,7 +44,7 @@ class Groups:
 
     def sum(self, values: ArrayLike) -> NDArray[np.float64]:
         """Each group's total, which is NaN if any of its values is."""
-        return np.bincount(self.codes, np.asarray(values, dtype=np.float64), len(self)).astype(np.float64)
+        return np.bincount(self.codes, np.asarray(values, dtype=np.float64), len(self)).astype(np.float64, copy=False)
 
     def max(self, values: ArrayLike) -> NDArray[np.float64]:
         """Each group's largest value, passing over NaN."""
@@ -64,12 +66,21 @@ def relabel(labels: pd.Series, changes: Mapping[str, str]) -> pd.Categorical:
 def categorical(codes: ArrayLike, labels: Sequence[str] | pd.Index) -> pd.Categorical:
     """Make a categorical from codes into `labels`, which may repeat. The categories keep their order."""
     merged, distinct = pd.factorize(pd.Index(labels, dtype="str"))
-    return pd.Categorical.from_codes(merged[np.asarray(codes)], distinct, validate=False)
+    return pd.Categorical.from_codes(
+        merged.astype(np.min_scalar_type(-len(merged) - 1))[np.asarray(codes)], distinct, validate=False
+    )
 
 
 def labels_in(labels: pd.Series) -> pd.Index:
     """The categories that some row has."""
-    return labels.cat.categories[np.bincount(labels.array.codes, minlength=len(labels.cat.categories)) > 0]
+    used = np.zeros(len(labels.cat.categories), dtype=bool)
+    used[labels.array.codes] = True
+    return labels.cat.categories[used]
+
+
+def among(labels: pd.Series, wanted: pd.Index) -> NDArray[np.bool_]:
+    """Which rows have one of the `wanted` labels. On many labels this is far quicker than ``isin``."""
+    return (wanted.get_indexer(labels.cat.categories) >= 0)[labels.array.codes]
 
 
 def name_rows(frame: pd.DataFrame, columns: Sequence[str], most: int = 6) -> str:

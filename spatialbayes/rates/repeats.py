@@ -1,5 +1,6 @@
 """Rows that would count people twice, and rows whose absence would not count them at all."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -57,6 +58,8 @@ def question_repeats(sheet: Sheet, cells: Groups, columns: Sequence[str], cases:
 
 def question_gaps(sheet: Sheet, cells: Groups, keys: Sequence[str], strata: Sequence[str]) -> None:
     """Check that every area has a population in every stratum. The first of `keys` is the id."""
+    if len(cells) == math.prod(len(sheet.rows[column].cat.categories) for column in [*keys, *strata]):
+        return
     rows = sheet.rows if len(cells) == len(sheet.rows) else sheet.rows.iloc[cells.first]
     areas, groups = Groups(rows, keys), Groups(rows, keys[1:])
     wanted = np.bincount(groups.codes[Groups(rows, [*keys[1:], *strata]).first])
@@ -74,10 +77,13 @@ def question_gaps(sheet: Sheet, cells: Groups, keys: Sequence[str], strata: Sequ
 
 def question_area_totals(sheet: Sheet, keys: Sequence[str]) -> None:
     """Check that a merge has not copied each area's total onto all of its strata."""
-    areas = Groups(sheet.rows, keys)
+    # The mistake would touch every area, so the first few hundred are enough.
+    codes = sheet.rows[keys[0]].array.codes
+    rows = sheet.rows[codes < int(codes.min()) + 500]
+    areas = Groups(rows, keys)
     if len(areas) < 3 or areas.sizes.min() < 3:
         return
-    cases, people = sheet.rows[CASES].to_numpy(), sheet.rows[PEOPLE].to_numpy()
+    cases, people = rows[CASES].to_numpy(), rows[PEOPLE].to_numpy()
     flat_cases, flat_people = not areas.varies(cases).any(), not areas.varies(people).any()
     if flat_cases and not flat_people and np.ptp(cases) > 0:
         raise InputError(

@@ -43,7 +43,7 @@ class Sheet:
 
     def other_columns(self) -> dict[Any, pd.Series]:
         """The rest of the source's columns, except shapes, with one value for each row."""
-        whole = len(self.rows) == len(self.source) and self.rows[ROW].is_monotonic_increasing
+        whole = np.array_equal(self.rows[ROW], np.arange(len(self.source)))
         return {
             name: column if whole else column.iloc[self.rows[ROW].to_numpy()]
             for name, column in self.source.items()

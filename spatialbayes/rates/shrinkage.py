@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln
 
-from spatialbayes.rates.intervals import Values, gamma_quantile, ratio, tail
+from spatialbayes.rates.intervals import Values, gamma_quantile, poisson_limits, ratio, tail
 
 # The log of the prior's weight, in units of a typical area's data: from no shrinkage to complete shrinkage.
 _LOG_STRENGTHS = np.arange(-12, 8.1, 0.25)
@@ -59,10 +59,13 @@ def shrink(pools: Pools, pool: NDArray[np.intp], cases: Values, exposure: Values
     weight = np.nan_to_num(ratio(signal, signal + mean))
     smoothed = mean + weight * np.nan_to_num(ratio(cases, exposure) - mean)
     centre, variance = _posterior_moments(pools, pool, cases, exposure)
+    # Two moments understate the doubt in a pool with few cases, so no area may be known better than its pool is.
+    lowest, highest = (limit[pool] for limit in poisson_limits(pools.sum(pools.cases), pools.total, level))
+    relative = np.nan_to_num(ratio(smoothed, mean), nan=1)
     return {
         "smoothed": smoothed,
-        "lower": np.minimum(gamma_quantile(centre, variance, tail(level)), smoothed),
-        "upper": np.maximum(gamma_quantile(centre, variance, 1 - tail(level)), smoothed),
+        "lower": np.minimum(gamma_quantile(centre, variance, tail(level)), relative * lowest),
+        "upper": np.maximum(gamma_quantile(centre, variance, 1 - tail(level)), relative * highest),
         "weight": weight,
     }
 

@@ -1,14 +1,14 @@
 """Finding the nations and regions that official tables list among their districts."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from spatialbayes.errors import InputError, listing
-from spatialbayes.rates.groups import Groups
+from spatialbayes.rates.groups import Groups, labels_in
 from spatialbayes.rates.sheets import PEOPLE
 
 _WORD = 2**64
@@ -27,8 +27,8 @@ def find_subtotals(rows: pd.DataFrame, id: str, labels: Sequence[str], cases: pd
     found: list[int] = []
     for order in (np.arange(len(areas.ids)), areas.ids.argsort()):
         for direction in (order[::-1], order):
-            found += areas.sums_of_runs(direction[~np.isin(direction, found)].tolist())
-    rest = np.setdiff1d(np.arange(len(areas.ids)), found)
+            found += areas.sums_of_runs(direction[~np.isin(direction, found)])
+    rest = np.delete(np.arange(len(areas.ids)), found)
     if areas.is_sum_of_all(largest := rest[areas.people[rest].argmax()], rest):
         found, rest = [*found, largest], rest[rest != largest]
     areas.refuse_traces(rest, twins=bool(found))
@@ -40,79 +40,88 @@ class _Areas:
 
     def __init__(self, rows: pd.DataFrame, id: str, labels: Sequence[str], cases: pd.Series) -> None:
         self.groups, strata = Groups(rows, [id]), Groups(rows, labels)
-        self.ids = pd.Index(rows[id].iloc[self.groups.first], dtype="str")
-        self.cases = cases.reindex(self.ids).to_numpy()
+        self.ids, self.cases = labels_in(rows[id]), cases
         self.people = self.groups.sum(rows[PEOPLE])
         self.whole = np.rint(rows[PEOPLE].to_numpy() * 1000).astype(np.uint64)
         multipliers = np.random.default_rng(0).integers(_WORD, size=len(strata), dtype=np.uint64)[strata.codes]
-        hashes = np.zeros(len(self.ids), dtype=np.uint64)
-        np.add.at(hashes, self.groups.codes, self.whole * multipliers)
-        self.hashes: list[int] = hashes.tolist()
-        self.profile = self.groups.sum(rows[PEOPLE] * (multipliers / _WORD)) / self.people.clip(min=1e-300)
-        self._detailed: NDArray[np.bool_] | None = None
+        self.hashes = np.zeros(len(self.ids), dtype=np.uint64)
+        np.add.at(self.hashes, self.groups.codes, self.whole * multipliers)
+        self.multipliers = multipliers
 
-    def sums_of_runs(self, order: list[int]) -> list[int]:
+    def sums_of_runs(self, order: NDArray[np.intp]) -> list[int]:
         """The areas that equal the last two or more areas before them, not counting subtotals."""
+        hashes = self.hashes[order]
+        before = np.cumsum(hashes) - hashes
+        # Most tables have no subtotals, and this shows it without a loop.
+        if not (pd.Index(before - hashes).isin(before) & (hashes != 0)).any():
+            return []
         found: list[int] = []
         parts: list[int] = []
         running, starts = 0, {0: 0}
-        for area in order:
-            start = starts.get((running - self.hashes[area]) % _WORD, len(parts))
+        for area, own in zip(order.tolist(), hashes.tolist(), strict=True):
+            start = starts.get((running - own) % _WORD, len(parts))
             if len(parts) - start > 1 and self._is_no_accident(area, parts[-1]):
                 self._require_cases_agree(area, parts[start:])
                 found.append(area)
             elif self.people[area] > 0:
                 parts.append(area)
-                running = (running + self.hashes[area]) % _WORD
+                running = (running + own) % _WORD
                 starts[running] = len(parts)
         return found
 
     def is_sum_of_all(self, area: int, among: NDArray[np.intp]) -> bool:
         """Whether an area equals three or more others, which are all the rest."""
-        others = among[(among != area) & (self.people[among] > 0)].tolist()
-        if len(others) < 3 or sum(self.hashes[other] for other in others) % _WORD != self.hashes[area]:
+        others = among[(among != area) & (self.people[among] > 0)]
+        if len(others) < 3 or self.hashes[others].sum() != self.hashes[area]:
             return False
         self._require_cases_agree(area, others)
         return True
 
     def refuse_traces(self, rest: NDArray[np.intp], *, twins: bool) -> None:
         """Refuse if what remains still seems to hold subtotals. A region of one district is that district's twin."""
-        largest = rest[np.argsort(-self.people[rest])[:_LARGEST_COMPARED]].tolist()
-        by_hash = {self.hashes[area]: area for area in rest.tolist()}
-        traces = [
-            (by_hash[total], one)
-            for one, other in combinations(largest, 2)
-            if (total := (self.hashes[one] + self.hashes[other]) % _WORD) in by_hash and self.people[other] > 0
-        ]
-        suspects = {area for area, part in traces if self._is_no_accident(area, part)}
+        rest = rest[np.argsort(-self.people[rest])][: np.count_nonzero(self.people[rest])]
+        suspects = self._sums_of_pairs(rest)
         if twins:
-            suspects |= {area for area in rest.tolist() if by_hash[self.hashes[area]] != area and self.detailed[area]}
-        # A total over k complete levels of areas is 1 / k of the rest, give or take rounding.
-        levels = self.people[rest].sum() / max(self.people[largest[0]], 1e-300) - 1
-        others = sum(self.hashes[area] for area in rest.tolist()) - self.hashes[largest[0]]
-        exact = (others - round(levels) * self.hashes[largest[0]]) % _WORD == 0
-        if len(rest) >= 10 and (abs(levels - 1) < 1e-3 or (exact and self._is_no_accident(largest[0], largest[-1]))):
-            suspects.add(largest[0])
+            suspects += rest[pd.Index(self.hashes[rest]).duplicated() & self.detailed[rest]].tolist()
+        if len(rest) >= 10 and self._covers_whole_levels(rest[0], rest[1:]):
+            suspects.append(rest[0])
         if suspects:
-            raise self._doubt(sorted(suspects), "not every such row can be told from the districts")
+            raise self._doubt(sorted(set(suspects)), "not every such row can be told from the districts")
 
-    @property
+    @cached_property
     def detailed(self) -> NDArray[np.bool_]:
         """Whether each area's figures have so many digits that no sum would match them all by chance."""
-        if self._detailed is None:
-            step = np.zeros(len(self.ids), dtype=np.uint64)
-            np.gcd.at(step, self.groups.codes, self.whole)
-            digits = self.groups.sum(np.log10((self.whole / step.clip(min=1)[self.groups.codes]).clip(min=1)))
-            self._detailed = digits / 2 > np.log10(1000 * len(self.ids))
-        return self._detailed
+        step = np.zeros(len(self.ids), dtype=np.uint64)
+        np.gcd.at(step, self.groups.codes, self.whole)
+        digits = self.groups.sum(np.log10((self.whole / step.clip(min=1)[self.groups.codes]).clip(min=1)))
+        return digits / 2 > np.log10(1000 * len(self.ids))
+
+    @cached_property
+    def profile(self) -> NDArray[np.float64]:
+        """A number that is equal for areas whose populations are in proportion."""
+        return self.groups.sum(self.whole * (self.multipliers / _WORD)) / self.groups.sum(self.whole).clip(min=1)
+
+    def _sums_of_pairs(self, by_size: NDArray[np.intp]) -> list[int]:
+        largest = by_size[:_LARGEST_COMPARED]
+        one, other = (largest[side] for side in np.triu_indices(len(largest), 1))
+        pairs, totals = np.nonzero((self.hashes[one] + self.hashes[other])[:, None] == self.hashes[largest])
+        return [
+            area for area, part in zip(largest[totals], one[pairs], strict=True) if self._is_no_accident(area, part)
+        ]
+
+    def _covers_whole_levels(self, area: int, others: NDArray[np.intp]) -> bool:
+        """Whether the others add up to this area give or take rounding, or to an exact multiple of it."""
+        levels = self.people[others].sum() / self.people[area]
+        exact = int(self.hashes[others].sum()) == round(levels) * int(self.hashes[area]) % _WORD
+        return abs(levels - 1) < 1e-3 or (exact and self._is_no_accident(area, others[-1]))
 
     def _is_no_accident(self, area: int, part: int) -> bool:
         # Populations made by scaling one age structure add up whenever their totals do.
         return bool(abs(self.profile[area] - self.profile[part]) > 1e-9 and self.detailed[area])
 
-    def _require_cases_agree(self, area: int, parts: list[int]) -> None:
-        known = self.cases[parts]
-        if not np.isnan(self.cases[area]) and not np.isclose(self.cases[area], np.nansum(known)):
+    def _require_cases_agree(self, area: int, parts: list[int] | NDArray[np.intp]) -> None:
+        total = self.cases.get(self.ids[area], np.nan)
+        if not np.isnan(total) and not np.isclose(total, self.cases.reindex(self.ids[parts]).sum()):
             raise self._doubt([area], "the cases do not add up in the same way")
 
     def _doubt(self, areas: list[int], reason: str) -> InputError:
