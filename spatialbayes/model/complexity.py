@@ -1,6 +1,7 @@
 """The penalised-complexity prior for BYM2's phi, from sparse determinants."""
 
 import numpy as np
+from scipy.special import expit, logit
 
 from spatialbayes.arrays import Floats
 from spatialbayes.errors import InputError
@@ -9,11 +10,9 @@ from spatialbayes.model.priors import PenalisedComplexity
 from spatialbayes.model.structure import Lattice
 from spatialbayes.sparse.determinant import blend_value
 
-POSITIONS = np.linspace(-FARTHEST, FARTHEST, 6001)
-
-# Below this range the distance is proportional to phi. Above it phi is 1 for every purpose, and the prior, whose
-# distance grows only as the root of the log odds, keeps about a fifth of its mass there.
-_LOG_ODDS = np.linspace(-6.0, 12.0, 721)
+# The distance grows only as the root of the log odds, so the prior would put about a fifth of its mass where phi is 1
+# to many digits. Like INLA, this one stops at log odds of 12. Below the grid, the distance is proportional to phi.
+LOG_ODDS = np.linspace(-6.0, 12.0, 721)
 
 
 def distance(lattice: Lattice, rule: str, phi: Floats) -> Floats:
@@ -31,12 +30,16 @@ def distance(lattice: Lattice, rule: str, phi: Floats) -> Floats:
     return np.sqrt(np.maximum(phi * (trace - lattice.size) - within - between, 0.0))
 
 
-def phi_log_odds(lattice: Lattice, rule: str, prior: PenalisedComplexity) -> Floats:
-    """The log odds of phi at each of `POSITIONS`, which are the log odds of the prior's distribution function."""
+def penalties(lattice: Lattice, rule: str, prior: PenalisedComplexity) -> Floats:
+    """The prior's rate times the distance, at each of `LOG_ODDS`."""
     if lattice.is_island.all():
         raise InputError("A penalised-complexity prior for phi needs a map with at least one link. Use iid() instead.")
-    distances = distance(lattice, rule, np.append(1 / (1 + np.exp(-_LOG_ODDS)), prior.limit))
-    hazards = -np.log1p(-prior.probability) * distances[:-1] / distances[-1]
-    positions = hazards + np.log(-np.expm1(-hazards))
-    below, above = np.minimum(POSITIONS - positions[0], 0), np.maximum(POSITIONS - positions[-1], 0)
-    return np.interp(POSITIONS, positions, _LOG_ODDS) + below + np.log1p(above)
+    distances = distance(lattice, rule, np.append(expit(LOG_ODDS), prior.limit))
+    return -np.log1p(-prior.probability) * distances[:-1] / distances[-1]
+
+
+def phi_log_odds(penalty: Floats) -> Floats:
+    """The log odds of phi at evenly spaced positions, which are the log odds of its distribution function."""
+    below = np.expm1(-penalty) / np.expm1(-penalty[-1])
+    positions = np.linspace(-FARTHEST, FARTHEST, 6001)
+    return np.interp(expit(positions), below, LOG_ODDS) + np.minimum(positions - logit(below[0]), 0)

@@ -9,7 +9,7 @@ from spatialbayes.arrays import Floats, floats
 from spatialbayes.latent import hyperpriors as kernels
 from spatialbayes.latent.problem import padded
 from spatialbayes.model import priors as p
-from spatialbayes.model.complexity import phi_log_odds
+from spatialbayes.model.complexity import penalties, phi_log_odds
 from spatialbayes.model.parameters import Parameter
 from spatialbayes.model.specification import Specification
 
@@ -43,11 +43,17 @@ def _range(model: Specification, parameter: Parameter) -> tuple[bool, float, flo
     return (True, 0.0, 1.0) if parameter.role == "share" else (False, 0.0, model.unit)
 
 
+def phi_penalties(model: Specification, parameter: Parameter, prior: p.PenalisedComplexity) -> Floats:
+    assert model.lattice
+    return penalties(
+        model.lattice, next(term.rule for term in model.terms if parameter.name == f"{term.name}.phi"), prior
+    )
+
+
 def _arguments(model: Specification, parameter: Parameter) -> list[float]:
     prior = model.priors[parameter.name]
-    if isinstance(prior, p.PenalisedComplexity) and model.lattice:
-        rule = next(term.rule for term in model.terms if parameter.name == f"{term.name}.phi")
-        return phi_log_odds(model.lattice, rule, prior).tolist()
+    if isinstance(prior, p.PenalisedComplexity):
+        return phi_log_odds(phi_penalties(model, parameter, prior)).tolist()
     return list(astuple(prior or p.Flat()))
 
 

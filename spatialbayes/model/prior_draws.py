@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from spatialbayes.arrays import Floats, Singles
 from spatialbayes.errors import InputError, listing
@@ -11,8 +11,8 @@ from spatialbayes.latent.direct import draw_given
 from spatialbayes.latent.hyperpriors import FARTHEST
 from spatialbayes.model import priors as p
 from spatialbayes.model.coefficients import standardise
-from spatialbayes.model.complexity import POSITIONS
-from spatialbayes.model.hyperparameters import lower_hyperpriors, sampling_order
+from spatialbayes.model.complexity import LOG_ODDS
+from spatialbayes.model.hyperparameters import phi_penalties, sampling_order
 from spatialbayes.model.lowering import lower_model
 from spatialbayes.model.specification import Specification
 
@@ -71,10 +71,10 @@ def log_prior(model: Specification, parameters: Floats) -> Floats:
     sampled = coefficients.sampled(parameters[: len(model.design.names)])
     total = np.einsum("k,kcd->cd", coefficients.pull, sampled)
     total -= 0.5 * np.einsum("jcd,jk,kcd->cd", sampled, coefficients.precision, sampled)
-    for index, parameter in enumerate(sampling_order(model)):
+    for parameter in model.hyperparameters:
         prior, values = model.priors[parameter.name], by_name[parameter.name]
         if isinstance(prior, p.PenalisedComplexity):  # on the scale of the distance, where it is exponential
-            total += np.log(expit(-np.interp(logit(values), lower_hyperpriors(model).arguments[index], POSITIONS)))
+            total -= np.interp(logit(values), LOG_ODDS, phi_penalties(model, parameter, prior))
         elif not isinstance(prior, p.Fixed | p.Uniform):
             total += distribution(prior).logpdf(values)
     return total
