@@ -31,7 +31,7 @@ def fit(
     trials: Column = None,
     standard_errors: Column = None,
     suppressed: Suppressed = None,
-    apportioned: bool = False,
+    fractional: bool = False,
     recode: Mapping[Any, Any] | None = None,
     unmatched: str = "raise",
     repeated: str = "raise",
@@ -66,7 +66,7 @@ def fit(
         The column of binomial totals, and that of a Gaussian response's known standard errors.
     suppressed
         The range of a count hidden behind a marker: ``(0, 9)``, or by marker as in ``{"*": (1, 4), "": (0, 9)}``.
-    apportioned
+    fractional
         Accept counts that are not whole, as when cases were apportioned among areas.
     recode, unmatched, repeated
         A dict from old ids to the map's; ``"drop"`` to leave out rows that are not on the map; and ``"keep"`` to
@@ -102,7 +102,7 @@ def fit(
     if id is None and areas is None and graph is None and has_geometry(data):
         data, id = with_row_ids(data)
     region = find_region(data, id, areas, graph, spatial=any(map(is_spatial, parts.calls)), trust_graph=trust_graph)
-    measures = Measures(expected, population, trials, standard_errors, suppressed, apportioned)
+    measures = Measures(expected, population, trials, standard_errors, suppressed, fractional)
     study, model = assemble(parts, data, region, chosen_family, measures, Joining(recode, unmatched, repeated), choices)
 
     result = Fit(study, *draw(model, study.row_names, effort))

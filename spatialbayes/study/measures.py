@@ -30,7 +30,7 @@ class Measures:
     trials: Column = None
     standard_errors: Column = None
     suppressed: Suppressed = None
-    apportioned: bool = False
+    fractional: bool = False
 
 
 def read_column(table: pd.DataFrame, source: Column, option: str) -> Floats:
@@ -109,8 +109,8 @@ def check_outcome(outcome: Outcome, labels: RowNames, family: Family, measures: 
     )
     _refuse(lower < 0, labels, "Counts cannot be negative, but are", "Leave a missing count blank, or use suppressed=.")
     _refuse(lower > LARGEST_COUNT, labels, f"Counts can be at most {LARGEST_COUNT:,.0f}, but are larger")
-    if not measures.apportioned:
-        step = "Pass cases, not rates. If cases were apportioned among areas, accept them with apportioned=True."
+    if not measures.fractional:
+        step = "Pass cases, not rates. If cases were apportioned among areas, accept them with fractional=True."
         _refuse(np.abs(lower - np.round(lower)) > 1e-6, labels, "Counts must be whole numbers, but are not", step)
     is_invalid = (exposure < 0) | np.isinf(exposure) | (is_seen & np.isnan(exposure))
     _refuse(is_invalid, labels, f"The {name} must be a number from 0 up, but is missing, negative or infinite")
@@ -118,16 +118,16 @@ def check_outcome(outcome: Outcome, labels: RowNames, family: Family, measures: 
     _refuse((lower > 0) & (exposure == 0), labels, f"There are cases although the {name} is 0", step)
     if family.link is LOGIT:
         _refuse(lower > exposure, labels, "Cases cannot exceed trials, but do")
-        if not measures.apportioned:
+        if not measures.fractional:
             is_fraction = np.abs(exposure - np.round(exposure)) > 1e-6
             _refuse(
-                is_fraction, labels, "Trials must be whole numbers, but are not", "Round them, or set apportioned=True."
+                is_fraction, labels, "Trials must be whole numbers, but are not", "Round them, or set fractional=True."
             )
 
 
 def finish_outcome(outcome: Outcome, family: Family, measures: Measures) -> Outcome:
     """Turn a population into expected counts, and check what concerns the table as a whole."""
-    if family.link is not IDENTITY and not measures.apportioned:
+    if family.link is not IDENTITY and not measures.fractional:
         outcome = replace(outcome, lower=np.round(outcome.lower), upper=np.round(outcome.upper))
     if family.link is LOGIT:
         outcome = replace(outcome, upper=np.minimum(outcome.upper, outcome.exposure))

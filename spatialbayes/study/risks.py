@@ -17,6 +17,8 @@ from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.units import By, DrawsOf, Units, units_of
 
+NOT_AGE_ADJUSTED = "Not age-adjusted: expected counts are from the total population."
+
 
 @dataclass(frozen=True)
 class Question:
@@ -82,7 +84,7 @@ def rate_at_unit_risk(study: Study, model: Specification, population: str | None
 
 
 def caveats(model: Specification) -> list[str]:
-    return ["Not age-adjusted: expected counts are from total population."] * (model.outcome.basis == "population")
+    return [NOT_AGE_ADJUSTED] * (model.outcome.basis == "population")
 
 
 def _crude_columns(model: Specification, units: Units) -> dict[str, Floats]:

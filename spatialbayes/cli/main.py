@@ -1,0 +1,138 @@
+"""The ``spatialbayes`` command. Each command imports its work when it runs, so that ``--help`` is quick."""
+
+import re
+import sys
+import textwrap
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from spatialbayes import __version__
+from spatialbayes.cli.options import Boundaries, Counts, Files, Links, Model, Out, Sampling
+from spatialbayes.errors import ConvergenceWarning, DataNotice, InputError
+
+NOT_CONVERGED = 3  # the exit status when results were written but should not be relied on
+
+app = App(
+    name="spatialbayes",
+    help="Bayesian disease mapping: from a shapefile and case counts to risk maps.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+    result_action="return_value",
+)
+
+_NO_COUNTS, _NO_LINKS, _NO_MODEL, _NO_SAMPLING = Counts(), Links(), Model(), Sampling()
+_OPTIONS = "|".join(field.name for group in (Files, Links, Counts, Model, Sampling) for field in fields(group))
+
+
+@app.command(sort_key=1)
+def demo(*, out: Out = Path("maps"), seed: int = 1) -> int:
+    """Map sudden infant deaths in North Carolina, 1974-78, from the bundled data."""
+    from spatialbayes import datasets
+
+    counts, sampling = Counts(cases="sids_74", population="births_74"), Sampling(seed=seed)
+    print("Sudden infant deaths in North Carolina's counties, 1974-78, against births.\n")
+    return fit(datasets.path("nc_sids"), files=Files(id="id"), counts=counts, sampling=sampling, out=out)
+
+
+@app.command(sort_key=2)
+def fit(
+    boundaries: Boundaries,
+    /,
+    *,
+    out: Out,
+    files: Files,
+    counts: Counts = _NO_COUNTS,
+    links: Links = _NO_LINKS,
+    model: Model = _NO_MODEL,
+    sampling: Sampling = _NO_SAMPLING,
+) -> int:
+    """Fit a model, and write its risks, maps, parameters and draws."""
+    from spatialbayes.cli.fit import run_fit
+
+    return 0 if run_fit(boundaries, out, files, counts, links, model, sampling) else NOT_CONVERGED
+
+
+@app.command(sort_key=3)
+def check(
+    boundaries: Boundaries,
+    /,
+    *,
+    files: Files,
+    links: Links = _NO_LINKS,
+    out: Annotated[Path | None, Parameter(help="A folder for graph.png, the graph drawn over the map.")] = None,
+    write_graph: Annotated[
+        Path | None, Parameter(help="Save the graph, as .gal, .graph, .txt (GeoBUGS) or .csv.")
+    ] = None,
+) -> int:
+    """Report a map's islands, pieces, near misses and repairs, and whether a table's ids match it."""
+    from spatialbayes.cli.check import run_check
+
+    run_check(boundaries, out, write_graph, files, links)
+    return 0
+
+
+@app.command(sort_key=4)
+def rates(
+    boundaries: Boundaries,
+    /,
+    *,
+    out: Out,
+    files: Files,
+    counts: Counts = _NO_COUNTS,
+    links: Links = _NO_LINKS,
+    standard: Annotated[
+        Literal["who", "european2013", "us2000"] | None,
+        Parameter(help="Also give direct rates by this standard. The first of --strata is the age."),
+    ] = None,
+) -> int:
+    """Take a first look: SMRs, empirical Bayes smoothing, and tests for clustering and overdispersion."""
+    from spatialbayes.cli.rates import run_rates
+
+    run_rates(boundaries, out, files, counts, links, standard)
+    return 0
+
+
+def _complain(kind: str, message: object) -> None:
+    """Print a message, with Python's option names spelled as on the command line."""
+    text = re.sub(
+        r"suppressed=\{(['\"])(.*?)\1: \((\d+), (\d+)\)\}",
+        lambda m: f"--suppressed '{m[2] or 'blank'}={m[3]}-{m[4]}'",
+        str(message),
+    )
+    text = re.sub(r"suppressed=\((\d+), (\d+)\)", r"--suppressed \1-\2", text)
+    text = re.sub(rf"(?<![\w(-])({_OPTIONS})=(True)?(?=(\S?))", _as_flag, text)
+    print(
+        textwrap.fill(f"{kind}: {text}", 110, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False),
+        file=sys.stderr,
+    )
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    has_value = not option[2] and option[3] not in ("", ".", ",", ";", ":", ")")
+    return f"--{option[1].replace('_', '-')}{' ' * has_value}"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    with warnings.catch_warnings():
+        show_others = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+            if category is DataNotice:
+                _complain("Note", message)
+            elif category is not ConvergenceWarning:  # the closing summary gives that
+                show_others(message, category, *place)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.simplefilter("default", DataNotice)
+        try:
+            return app(arguments) or 0
+        except InputError as error:
+            _complain("Error", error)
+            return 1
