@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatialbayes.arrays import Floats, floats, positions
+from spatialbayes.latent.frame import new_cells, new_frame
 from spatialbayes.latent.problem import Model
 from spatialbayes.latent.surrogate import Surrogate
-from spatialbayes.latent.transition import Record, Tuning, advance
+from spatialbayes.latent.transition import Point, Record, Tuning, Work, advance
 from spatialbayes.mcmc.runner import Threads
 from spatialbayes.sparse.matrix import Rows
 
@@ -24,18 +25,7 @@ class Chain:
 def iteration_cost(model: Model) -> float:
     """Roughly the multiplications in one iteration. Budgets use this, not a clock, so that a seed repeats."""
     lengths = np.diff(model.layout.pattern.starts).astype(float)
-    return float(0.5 * lengths @ lengths + 10 * lengths.sum() + 50 * len(model.likelihood.lower) + 1000)
-
-
-def new_record(model: Model, coefficient_map: Rows, field_map: Rows, chains: int, draws: int) -> Record:
-    """Room for several chains' draws, each array shaped (chain, draw, quantity)."""
-    return Record(
-        coefficient_map,
-        field_map,
-        np.empty((chains, draws, len(model.hyperpriors.kinds))),
-        np.empty((chains, draws, len(coefficient_map.starts) - 1)),
-        np.empty((chains, draws, len(field_map.starts) - 1), dtype=np.float32),
-    )
+    return float(0.5 * (lengths**2).sum() + 10 * lengths.sum() + 50 * len(model.likelihood.lower) + 1000)
 
 
 @dataclass
@@ -46,14 +36,26 @@ class Chains:
     members: list[Chain]
     threads: Threads
 
-    def run(self, record: Record, thinning: int = 1) -> tuple[Floats, Floats]:
-        """Fill a `new_record`. Returns the positions visited, and the tally of moves."""
-        visited = np.empty((*record.fields.shape[:2], len(self.members[0].position)))
+    def _advance(self, chain: Chain, record: Record) -> Floats:
+        model, size, tally = self.model, len(chain.white), np.zeros((3, 2))
+        frames = new_frame(model, self.surrogate), new_frame(model, self.surrogate)
+        first, second = (Point(latent, new_cells(model, latent)) for latent in np.empty((2, size)))
+        work = Work(*np.empty((4, len(model.design.by_row.starts) - 1)), *np.empty((3, size)))
+        state = chain.generator, chain.position, chain.white
+        advance(model, self.surrogate.expansion, self.tuning, *state, frames, (first, second), work, record, tally)
+        return tally
+
+    def run(self, coefficient_map: Rows, field_map: Rows, draws: int) -> tuple[Record, Floats]:
+        """Draws shaped (chain, draw, quantity), and each kind of move's tries and successes."""
+        shape = len(self.members), draws
+        hyperparameters = np.empty((*shape, len(self.model.hyperpriors.kinds)))
+        coefficients = np.empty((*shape, len(coefficient_map.starts) - 1))
+        fields = np.empty((*shape, len(field_map.starts) - 1), dtype=np.float32)
+        trail = np.empty((*shape, 2 * len(self.members[0].position) + 1))
 
         def run_one(index: int) -> Floats:
-            chain = self.members[index]
-            own = Record(*record[:2], *(array[index] for array in record[2:]))
-            state = chain.generator, chain.position, chain.white
-            return advance(self.model, self.surrogate, self.tuning, *state, thinning, own, visited[index])
+            own = hyperparameters[index], coefficients[index], fields[index], trail[index]
+            return self._advance(self.members[index], Record(coefficient_map, field_map, *own))
 
-        return visited, np.sum(self.threads.map(run_one, range(len(self.members))), axis=0)
+        tally = np.sum(self.threads.map(run_one, range(len(self.members))), axis=0)
+        return Record(coefficient_map, field_map, hyperparameters, coefficients, fields, trail), tally

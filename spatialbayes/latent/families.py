@@ -6,8 +6,9 @@ A family is a function that returns `Slopes`, and the part of its log likelihood
 import math
 from typing import NamedTuple
 
-from spatialbayes.arrays import Floats
+from spatialbayes.arrays import Floats, Positions
 from spatialbayes.compiler import inlined, kernel
+from spatialbayes.latent.elementary import exp, log1p
 
 POISSON, BINOMIAL, NEGATIVE_BINOMIAL, ZERO_INFLATED, GAUSSIAN = range(5)
 
@@ -20,20 +21,21 @@ class Likelihood(NamedTuple):
     upper: Floats
     size: Floats  # binomial trials, or known Gaussian standard errors
     offset: Floats
+    special: Positions  # the rows with a hidden count, or with a zero that may be an extra one
 
 
 @inlined
 def _poisson(count: float, predictor: float) -> Slopes:
-    mean = math.exp(predictor)
+    mean = exp(predictor)
     return count * predictor - mean, count - mean, mean
 
 
 @inlined
 def _binomial(count: float, trials: float, log_odds: float) -> Slopes:
-    small = math.exp(-abs(log_odds))
+    small = exp(-abs(log_odds))
     likelier = 1 / (1 + small)
     chance = likelier if log_odds > 0 else small * likelier
-    log_likelihood = count * log_odds - trials * (max(log_odds, 0.0) + math.log1p(small))
+    log_likelihood = count * log_odds - trials * (max(log_odds, 0.0) + log1p(small))
     return log_likelihood, count - trials * chance, trials * small * likelier * likelier
 
 
@@ -60,15 +62,18 @@ def _sum_range(lower: float, upper: float, base: float, growth: float) -> tuple[
 
 
 @kernel
-def _widen(slopes: Slopes, family: int, lower: float, upper: float, size: float, predictor: float) -> Slopes:
+def _widen(
+    slopes: Slopes, family: int, parameter: float, lower: float, upper: float, size: float, predictor: float
+) -> Slopes:
     """From the slopes at ``lower`` to those of the whole range. The gradient and weight are linear in the count."""
     rate = math.exp(predictor)
     base, growth, gradient_per_count, weight_per_count = rate, 0.0, 1.0, 0.0
     if family == BINOMIAL:
         base, growth = rate * size, -rate
     elif family == NEGATIVE_BINOMIAL:
-        growth, gradient_per_count = rate / (1 + rate), 1 / (1 + rate)
-        base, weight_per_count = growth * size, growth * gradient_per_count
+        gradient_per_count = 1 / (1 + parameter * rate)
+        growth = parameter * rate * gradient_per_count
+        base, weight_per_count = growth / parameter, growth * gradient_per_count
     log_ratio, excess, variance = _sum_range(lower, upper, base, growth)
     weight = slopes[2] + weight_per_count * excess - gradient_per_count**2 * variance
     return slopes[0] + log_ratio, slopes[1] + gradient_per_count * excess, weight
@@ -85,20 +90,24 @@ def _allow_extra_zeros(slopes: Slopes, zero_probability: float) -> Slopes:
 
 
 @inlined
-def pointwise(family: int, parameter: float, lower: float, upper: float, size: float, predictor: float) -> Slopes:
-    """One observation's slopes. ``parameter`` is the family's dispersion, zero probability or noise sd."""
+def plain_slopes(
+    family: int, parameter: float, log_parameter: float, response: float, size: float, predictor: float
+) -> Slopes:
     if family == GAUSSIAN:
-        return _gaussian(lower - predictor, parameter * parameter + size * size)
+        return _gaussian(response - predictor, parameter * parameter + size * size)
     if family == BINOMIAL:
-        slopes = _binomial(lower, size, predictor)
-    elif family == NEGATIVE_BINOMIAL:
-        size, predictor = 1 / parameter, predictor + math.log(parameter)
-        slopes = _binomial(lower, lower + size, predictor)
-    else:
-        slopes = _poisson(lower, predictor)
+        return _binomial(response, size, predictor)
+    if family == NEGATIVE_BINOMIAL:
+        return _binomial(response, response + 1 / parameter, predictor + log_parameter)
+    return _poisson(response, predictor)
+
+
+@inlined
+def adjust(slopes: Slopes, data: Likelihood, row: int, parameter: float, predictor: float) -> Slopes:
+    lower, upper = data.lower[row], data.upper[row]
     if upper > lower:
-        slopes = _widen(slopes, family, lower, upper, size, predictor)
-    if family == ZERO_INFLATED and lower == 0:
+        slopes = _widen(slopes, data.family, parameter, lower, upper, data.size[row], predictor + data.offset[row])
+    if data.family == ZERO_INFLATED and lower == 0:
         slopes = _allow_extra_zeros(slopes, parameter)
     return slopes
 
@@ -133,22 +142,59 @@ def data_term(family: int, lower: float, size: float) -> float:
     return arrangements - math.lgamma(lower + 1)
 
 
-@kernel
-def differentiate(data: Likelihood, parameter: float, predictors: Floats, gradients: Floats, weights: Floats) -> float:
-    """Fill in every observation's gradient and weight, and return the sum of their log likelihoods."""
-    total = 0.0
-    for row in range(len(predictors)):
+@inlined
+def _sweep(
+    family: int,
+    data: Likelihood,
+    parameter: float,
+    predictors: Floats,
+    values: Floats,
+    gradients: Floats,
+    weights: Floats,
+) -> None:
+    log_parameter = math.log(parameter) if family == NEGATIVE_BINOMIAL else 0.0
+    for row in range(len(data.lower)):
         predictor = predictors[row] + data.offset[row]
-        value, gradients[row], weights[row] = pointwise(
-            data.family, parameter, data.lower[row], data.upper[row], data.size[row], predictor
+        values[row], gradients[row], weights[row] = plain_slopes(
+            family, parameter, log_parameter, data.lower[row], data.size[row], predictor
         )
-        total += value
+
+
+@kernel
+def differentiate(
+    data: Likelihood, parameter: float, predictors: Floats, values: Floats, gradients: Floats, weights: Floats
+) -> float:
+    """Fill in every observation's slopes, and return the sum of the log likelihoods. Any further rows get zeros.
+
+    ``parameter`` is the family's dispersion, zero probability or noise sd.
+    """
+    # With the family a constant, each sweep has no branches and is vectorised.
+    if data.family == GAUSSIAN:
+        _sweep(GAUSSIAN, data, parameter, predictors, values, gradients, weights)
+    elif data.family == BINOMIAL:
+        _sweep(BINOMIAL, data, parameter, predictors, values, gradients, weights)
+    elif data.family == NEGATIVE_BINOMIAL:
+        _sweep(NEGATIVE_BINOMIAL, data, parameter, predictors, values, gradients, weights)
+    else:
+        _sweep(POISSON, data, parameter, predictors, values, gradients, weights)
+    for row in data.special:
+        slopes = values[row], gradients[row], weights[row]
+        values[row], gradients[row], weights[row] = adjust(slopes, data, row, parameter, predictors[row])
+    for row in range(len(data.lower), len(predictors)):
+        gradients[row] = weights[row] = 0.0
+    total = 0.0
+    for row in range(len(data.lower)):
+        total += values[row]
     return total
 
 
 @kernel
 def parameter_terms(data: Likelihood, parameter: float) -> float:
-    total = 0.0
+    total = term = 0.0
     for row in range(len(data.lower)):
-        total += parameter_term(data.family, parameter, data.lower[row], data.size[row])
+        # Gamma functions are slow, and neighbouring rows often share theirs.
+        is_repeat = row > 0 and data.size[row] == data.size[row - 1]
+        if not (is_repeat and (data.family != NEGATIVE_BINOMIAL or data.lower[row] == data.lower[row - 1])):
+            term = parameter_term(data.family, parameter, data.lower[row], data.size[row])
+        total += term
     return total

@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from spatialbayes.arrays import Floats, Integers
 from spatialbayes.compiler import inlined, kernel
 
-EXPONENTIAL, HALF_NORMAL, STUDENT_T, GAMMA_PRECISION, LOG_NORMAL, BETA, UNIFORM, TABULATED = range(8)
+EXPONENTIAL, HALF_NORMAL, STUDENT_T, GAMMA_PRECISION, LOG_NORMAL, BETA, UNIFORM, TABULATED, NORMAL = range(9)
 
 # Beyond e^30, a share is 1 to thirteen digits and the field's density is mostly rounding error.
 FARTHEST = 30.0
@@ -16,6 +18,7 @@ class Hyperpriors(NamedTuple):
     """One entry per hyperparameter: the sampled ones, then the fixed ones, whose value is ``low``.
 
     A sampled one is ``low + span * logistic(position)`` when bounded, and ``span * exp(position)`` otherwise.
+    A normal one is ``span * position``, and a beta one has its density on the share of its span.
     A tabulated one has a standard logistic position, and its table gives its log odds at evenly spaced positions.
     """
 
@@ -27,7 +30,7 @@ class Hyperpriors(NamedTuple):
 
 
 @inlined
-def _log_density(kind: int, arguments: Floats, value: float, rest: float) -> float:
+def _log_density(kind: int, arguments: Floats, value: float, odds: float) -> float:
     first, second = arguments[0], arguments[1]
     if kind == EXPONENTIAL:
         return -first * value
@@ -40,7 +43,7 @@ def _log_density(kind: int, arguments: Floats, value: float, rest: float) -> flo
     if kind == LOG_NORMAL:
         return -0.5 * ((math.log(value) - first) / second) ** 2 - math.log(value)
     if kind == BETA:
-        return (first - 1) * math.log(value) + (second - 1) * math.log(rest)
+        return (first - 1) * math.log(odds) - (first + second - 2) * math.log1p(odds)
     return 0.0
 
 
@@ -62,6 +65,10 @@ def unpack(priors: Hyperpriors, position: Floats, values: Floats, rests: Floats)
             continue
         if not abs(position[index]) < FARTHEST:
             return -math.inf
+        if priors.kinds[index] == NORMAL:
+            values[index], rests[index] = span * position[index], 1.0
+            total -= 0.5 * position[index] ** 2
+            continue
         odds, log_jacobian = math.exp(position[index]), position[index]
         if priors.bounded[index]:
             log_jacobian -= 2 * math.log1p(odds)
@@ -71,5 +78,11 @@ def unpack(priors: Hyperpriors, position: Floats, values: Floats, rests: Floats)
             rests[index] = max(1 - low - span, 0.0) + span / (1 + odds)
         else:
             values[index], rests[index] = span * odds, 1 - span * odds
-        total += log_jacobian + _log_density(priors.kinds[index], priors.arguments[index], values[index], rests[index])
+        total += log_jacobian + _log_density(priors.kinds[index], priors.arguments[index], values[index], odds)
     return total
+
+
+def values_at(priors: Hyperpriors, position: Floats) -> Floats:
+    values, rests = np.zeros((2, len(priors.kinds)))
+    unpack(priors, position, values, rests)
+    return values

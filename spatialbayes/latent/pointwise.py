@@ -6,7 +6,15 @@ import numpy as np
 
 from spatialbayes.arrays import Floats
 from spatialbayes.compiler import inlined, kernel
-from spatialbayes.latent.families import Likelihood, Slopes, data_term, parameter_term, pointwise
+from spatialbayes.latent.families import (
+    NEGATIVE_BINOMIAL,
+    Likelihood,
+    Slopes,
+    adjust,
+    data_term,
+    parameter_term,
+    plain_slopes,
+)
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 _LOG_NODE_WEIGHTS = np.log(_NODE_WEIGHTS / math.sqrt(2 * math.pi)) + _NODES**2 / 2
@@ -14,9 +22,10 @@ _LOG_NODE_WEIGHTS = np.log(_NODE_WEIGHTS / math.sqrt(2 * math.pi)) + _NODES**2 /
 
 @inlined
 def _slopes(data: Likelihood, row: int, parameter: float, predictor: float) -> Slopes:
-    return pointwise(
-        data.family, parameter, data.lower[row], data.upper[row], data.size[row], predictor + data.offset[row]
-    )
+    log_parameter = math.log(parameter) if data.family == NEGATIVE_BINOMIAL else 0.0
+    total = predictor + data.offset[row]
+    slopes = plain_slopes(data.family, parameter, log_parameter, data.lower[row], data.size[row], total)
+    return adjust(slopes, data, row, parameter, predictor)
 
 
 @inlined

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from spatialbayes.arrays import Floats, Integers, Positions, floats, positions
+from spatialbayes.arrays import Floats, Integers, Positions, floats, padded, positions
 from spatialbayes.latent.families import Likelihood
 from spatialbayes.latent.field import FieldPrior
-from spatialbayes.latent.hyperpriors import Hyperpriors
+from spatialbayes.latent.hyperpriors import Hyperpriors, values_at
+from spatialbayes.latent.mixing import Mixing, move
 from spatialbayes.sparse.determinant import BlendCurve
-from spatialbayes.sparse.matrix import Rows, starts_of
+from spatialbayes.sparse.matrix import Rows, groups_of, starts_of
 from spatialbayes.sparse.pattern import Pattern, analyse, elimination_ranks, locate, reach
 
 # Added to one diagonal entry for each constraint, as a share of that entry, so that an intrinsic precision can be
@@ -29,13 +30,28 @@ class Piece(NamedTuple):
     powers: Floats  # (hyperparameter, 2), as in `FieldPrior`
 
 
+class Pooling(NamedTuple):
+    """Gives all periods of an area the same curvature in the surrogate, so that orthogonal V's decouple in the factor.
+
+    It needs a row in every slot. Design rows beyond the likelihood's own serve to fill the empty ones.
+    """
+
+    slots: Positions  # for each design row, area x periods + period; empty for no pooling
+    periods: int
+
+
+NO_POOLING = Pooling(positions([]), 1)
+
+
 @dataclass(frozen=True)
 class Problem:
-    """Observations whose linear predictors are ``design @ latent``, where ``latent`` has a Gaussian prior."""
+    """Observations whose linear predictors are ``design @ cells``, where the cells mix Gaussian latent unknowns."""
 
     likelihood: Likelihood
     first_guess: Floats  # linear predictors near the data, without the offset
     design: coo_array
+    mixing: Mixing
+    pooling: Pooling
     pieces: Sequence[Piece]
     pull: Floats
     determinant_powers: Floats
@@ -50,10 +66,29 @@ class Layout(NamedTuple):
     """What the whitening map needs to know about a model's structure."""
 
     pattern: Pattern
-    transposed_design: Rows
     piece_places: Positions  # where each of the prior's entries lies in the factor
     piece_entries: Floats  # those entries with the diagonal whole, and pinned
     constraints: Rows  # with explicit zeros wherever a forward solve fills in
+
+
+class Design(NamedTuple):
+    """The map from the latent unknowns to the linear predictors."""
+
+    by_row: Rows
+    by_cell: Rows
+    spans: Positions  # as in `Mixing`
+
+
+class Coupling(NamedTuple):
+    """How the likelihood's curvature is assembled."""
+
+    link_starts: Positions
+    links: (
+        Positions  # for each unknown, the earlier ones that the likelihood ties it to, and their places in the factor
+    )
+    pooling: Pooling
+    mixing: Mixing
+    is_moving: bool  # whether the hyperparameters change it
 
 
 class Model(NamedTuple):
@@ -61,67 +96,108 @@ class Model(NamedTuple):
 
     likelihood: Likelihood
     family_parameter: int
-    design: Rows
+    design: Design
+    coupling: Coupling
     prior: FieldPrior
     hyperpriors: Hyperpriors
     layout: Layout
 
 
-def reorder(matrix: coo_array, ranks: Integers) -> csr_array:
-    """A matrix that acts on the latent unknowns, made to act on them in elimination order."""
-    return csr_array((matrix.data, (matrix.row, ranks[matrix.col])), matrix.shape)
+def reorder(matrix: coo_array, cell_ranks: Integers) -> Rows:
+    """A matrix that acts on a problem's cells, made to act on its model's."""
+    return Rows.of(matrix.row, cell_ranks[matrix.col], matrix.data, matrix.shape[0])
 
 
-def lower(problem: Problem) -> tuple[Model, Integers]:
-    """The model for the kernels, and the place of each latent unknown in its order."""
-    size = problem.design.shape[1]
-    rows, columns, entries = (np.concatenate([piece[part] for piece in problem.pieces]) for part in range(3))
-    touched = csr_array((np.ones(problem.design.nnz), problem.design.coords), problem.design.shape)
-    linked_rows, linked_columns = (touched.T @ touched).tocoo().coords
-    all_rows, all_columns = np.concatenate([rows, linked_rows]), np.concatenate([columns, linked_columns])
-    ranks = elimination_ranks(all_rows, all_columns, size)
-    pattern = analyse(ranks[all_rows], ranks[all_columns], size)
-
-    is_diagonal = rows == columns
-    is_pinned = is_diagonal & np.isin(rows, [members[0] for members in problem.zero_sums])
-    design = reorder(problem.design, ranks)
-    layout = Layout(
-        pattern,
-        Rows.of(design.T.tocsr()),
-        locate(pattern, ranks[rows], ranks[columns]),
-        floats(entries * (1 + _PIN * is_pinned)),
-        _constraints(pattern, [ranks[members] for members in problem.zero_sums]),
+def _full_design(problem: Problem) -> csr_array:
+    """The predictors as a function of the unknowns, at hyperparameters that make nothing cancel by accident."""
+    spans, mixed, movers, arguments = problem.mixing
+    if not len(spans):
+        return problem.design.tocsr()
+    position = problem.search_starts[0] + np.linspace(0.31, 0.73, problem.search_starts.shape[1])
+    move(movers, arguments, values_at(problem.hyperpriors, position), mixed := mixed.copy())
+    first_cells, first_values, lengths = spans.T.astype(np.int64)
+    starts = np.concatenate([[0], lengths.cumsum()])
+    owners = groups_of(starts)
+    steps = np.arange(len(owners)) - starts[owners]
+    shape = len(spans), problem.design.shape[1]
+    return (
+        problem.design.tocsr()
+        @ csr_array((mixed[first_values[owners] + steps], first_cells[owners] + steps, starts), shape).T
     )
-    prior = FieldPrior(
+
+
+def _links(problem: Problem) -> tuple[Integers, Integers]:
+    """The pairs of unknowns that the surrogate's curvature ties together, each once."""
+    design, (slots, periods) = _full_design(problem), problem.pooling
+    if len(slots):
+        design.data /= np.sqrt(np.bincount(slots))[slots][groups_of(design.indptr)]
+        design.data *= np.random.default_rng(0).uniform(1, 2, slots.max() + 1)[slots // periods][
+            groups_of(design.indptr)
+        ]
+    else:
+        design.data[:] = 1.0
+    curvature = design.T @ design
+    roots, rows, columns = np.sqrt(curvature.diagonal()), groups_of(curvature.indptr), curvature.indices
+    kept = (rows >= columns) & (np.abs(curvature.data) > 1e-8 * roots[rows] * roots[columns])
+    return rows[kept], columns[kept].astype(np.int64)
+
+
+def _prior(problem: Problem, rows: Integers, columns: Integers, entries: Floats, order: Integers) -> FieldPrior:
+    return FieldPrior(
         positions(np.cumsum([0, *(len(piece.entries) for piece in problem.pieces)])),
-        positions(ranks[rows]),
-        positions(ranks[columns]),
-        floats(entries / (1 + is_diagonal)),
+        positions(rows),
+        positions(columns),
+        floats(entries / (1 + (rows == columns))),
         floats([piece.powers for piece in problem.pieces]),
-        floats(problem.pull[np.argsort(ranks)]),
+        floats(problem.pull[order]),
         floats(problem.determinant_powers),
         np.array([owner for owner, _ in problem.curves], dtype=np.int64),
         padded([[curve.smallest, curve.largest, *curve.series] for _, curve in problem.curves]),
     )
-    return Model(
-        problem.likelihood, problem.family_parameter, Rows.of(design), prior, problem.hyperpriors, layout
-    ), ranks
-
-
-def padded(rows: Sequence[Sequence[float]]) -> Floats:
-    """Rows of unequal length as one array, at least two wide, filled out with zeros."""
-    table = np.zeros((len(rows), max([2, *map(len, rows)])))
-    for target, row in zip(table, rows, strict=True):
-        target[: len(row)] = row
-    return table
 
 
 def _constraints(pattern: Pattern, zero_sums: Sequence[Integers]) -> Rows:
     supports = [reach(pattern, members) for members in zero_sums]
-    ones = [np.isin(support, members) for support, members in zip(supports, zero_sums, strict=True)]
-    owners = np.repeat(np.arange(len(supports)), [len(support) for support in supports])
-    return Rows(
-        starts_of(owners, len(supports)),
-        positions(np.concatenate([[], *supports])),
-        floats(np.concatenate([[], *ones])),
+    ones = [np.isin(support, members, kind="table") for support, members in zip(supports, zero_sums, strict=True)]
+    starts = positions(np.cumsum([0, *map(len, supports)]))
+    return Rows(starts, positions(np.concatenate([[], *supports])), floats(np.concatenate([[], *ones])))
+
+
+def lower(problem: Problem) -> tuple[Model, Integers]:
+    """The model for the kernels, and the place of each of the problem's cells among the model's."""
+    size, mixing, pieces = len(problem.pull), problem.mixing, problem.pieces
+    prior_pairs = np.concatenate([(piece.rows, piece.columns) for piece in pieces], axis=1)
+    entries, link_pairs = np.concatenate([piece.entries for piece in pieces]), np.array(_links(problem))
+    pairs = np.concatenate([prior_pairs, link_pairs], axis=1)
+    ranks = elimination_ranks(pairs[0], pairs[1], size)
+    order, pairs = np.argsort(ranks), np.sort(ranks[pairs], axis=0)
+    pattern = analyse(pairs[0], pairs[1], size)
+    places = locate(pattern, pairs[0], pairs[1])
+
+    (columns, rows), (earlier, later) = np.split(pairs, [len(entries)], axis=1)
+    is_pinned = np.zeros(size, dtype=bool)
+    is_pinned[[ranks[members[0]] for members in problem.zero_sums]] = True
+    pinned = floats(entries * (1 + _PIN * (is_pinned[rows] & (rows == columns))))
+    layout = Layout(
+        pattern,
+        places[: len(entries)].copy(),
+        pinned,
+        _constraints(pattern, [ranks[members] for members in problem.zero_sums]),
     )
+
+    is_mixed = bool(len(mixing.spans))
+    spans = (
+        mixing.spans[order]
+        if is_mixed
+        else positions(np.column_stack([np.arange(size), np.zeros(size), np.ones(size)]))
+    )
+    cell_ranks = np.arange(problem.design.shape[1]) if is_mixed else ranks
+    by_cell = Rows.of(cell_ranks[problem.design.col], problem.design.row, problem.design.data, len(cell_ranks))
+    design = Design(reorder(problem.design, cell_ranks), by_cell, spans if is_mixed else mixing.spans)
+    links = positions(np.column_stack([earlier, places[len(entries) :]])[np.argsort(later, kind="stable")])
+    is_moving = problem.family_parameter >= 0 or bool(len(mixing.movers))
+    coupling = Coupling(starts_of(later, size), links, problem.pooling, mixing._replace(spans=spans), is_moving)
+    prior = _prior(problem, rows, columns, entries, order)
+    return Model(
+        problem.likelihood, problem.family_parameter, design, coupling, prior, problem.hyperpriors, layout
+    ), cell_ranks

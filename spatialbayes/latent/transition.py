@@ -1,4 +1,4 @@
-"""The one Markov transition that every model uses: hyperparameters, then the whitened field, each by Metropolis-Hastings."""
+"""The one Markov transition of every model: the hyperparameters, then the whitened field, by Metropolis-Hastings."""
 
 import math
 from typing import NamedTuple
@@ -9,41 +9,48 @@ from spatialbayes.arrays import Floats, Singles
 from spatialbayes.compiler import allocating_kernel, inlined, kernel
 from spatialbayes.latent.families import differentiate
 from spatialbayes.latent.field import field_exponent
+from spatialbayes.latent.frame import Frame, fill_cells, prepare
 from spatialbayes.latent.problem import Model
-from spatialbayes.latent.surrogate import Surrogate
-from spatialbayes.latent.whitening import Frame, colour, family_parameter, new_frame, prepare, pull_back
+from spatialbayes.latent.surrogate import Expansion, apply_transpose, family_parameter
+from spatialbayes.latent.whitening import colour, pull_back
 from spatialbayes.mcmc.metropolis import decide
-from spatialbayes.mcmc.proposal import Mixture, draw, log_density, walk
+from spatialbayes.mcmc.proposal import Proposal, propose
 from spatialbayes.sparse.matrix import Rows, gather, multiply
 
-JUMP, WALK, TURN = range(3)  # the kinds of move, as rows of a tally
+TURN = 2  # a tally's rows are the two kinds of `propose`, and then this
 
 # Now and then a turn is cut short by up to this factor, which frees a chain from the steep tail of exp.
-_SHORT_TURN_CHANCE, _SHORTEST_TURN = 0.04, 30.0
+_SHORT_TURN_CHANCE, _SHORTEST_TURN = 0.03, 30.0
 
 
 class Tuning(NamedTuple):
-    mixture: Mixture  # approximates the hyperparameters' posterior
-    walk_chance: float  # of a random-walk step, instead of an independent jump
-    walk_size: float
+    proposal: Proposal  # for the hyperparameters
     kicks: float  # per turn of the field, on average
     angle: float  # of a turn, on average
 
 
 class Record(NamedTuple):
-    """Where draws go, one row each. The matrices turn the latent unknowns into what is kept."""
+    """Where draws go, one row each. The matrices turn the cells into what is kept."""
 
     coefficient_map: Rows
     field_map: Rows
     hyperparameters: Floats
     coefficients: Floats
     fields: Singles
+    trail: Floats  # the position before each draw, the one proposed, and the surrogate's error in their log ratio
+
+
+class Point(NamedTuple):
+    latent: Floats
+    cells: Floats
 
 
 class Work(NamedTuple):
     predictors: Floats
+    values: Floats
     gradients: Floats
     weights: Floats
+    white: Floats
     momentum: Floats
     force: Floats
 
@@ -55,129 +62,112 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _evaluate(model: Model, frame: Frame, white: Floats, latent: Floats, work: Work) -> float:
-    """Fill in the latent unknowns and the likelihood's slopes, and return all of the log density but the field's prior."""
-    ignored = colour(model.layout, frame, white, latent)
-    multiply(model.design, latent, work.predictors)
-    parameter = family_parameter(model, frame)
-    log_likelihood = differentiate(model.likelihood, parameter, work.predictors, work.gradients, work.weights)
-    return frame.log_terms[0] + log_likelihood - 0.5 * ignored
-
-
-@inlined
-def exact_density(model: Model, frame: Frame, white: Floats, latent: Floats, work: Work) -> float:
-    """The log posterior density of the hyperparameters and the white vector. Fills in ``latent``."""
-    return _evaluate(model, frame, white, latent, work) + field_exponent(model.prior, frame.strengths, latent)
+def _evaluate(model: Model, frame: Frame, white: Floats, point: Point, work: Work, is_whole: bool) -> float:
+    """Fill in the point and the likelihood's slopes. If ``is_whole``, return the exact log density of the state."""
+    ignored = colour(model.layout, frame.whitener, white, point.latent)
+    fill_cells(model.design, frame, point.latent, point.cells)
+    multiply(model.design.by_row, point.cells, work.predictors)
+    parameter = family_parameter(model, frame.values)
+    density = differentiate(model.likelihood, parameter, work.predictors, work.values, work.gradients, work.weights)
+    if is_whole:
+        density += field_exponent(model.prior, frame.strengths, point.latent) + frame.log_terms[0] - 0.5 * ignored
+    return density
 
 
 @kernel
-def _rotate(white: Floats, momentum: Floats, angle: float) -> None:
-    cosine, sine = math.cos(angle), math.sin(angle)
+def _rotate(white: Floats, momentum: Floats, angle: float) -> float:
+    """Returns the kinetic energy afterwards."""
+    cosine, sine, energy = math.cos(angle), math.sin(angle), 0.0
     for index in range(len(white)):
         here, speed = white[index], momentum[index]
         white[index], momentum[index] = cosine * here + sine * speed, cosine * speed - sine * here
-
-
-@kernel
-def _turn(
-    model: Model,
-    frame: Frame,
-    tuning: Tuning,
-    generator: np.random.Generator,
-    white: Floats,
-    latent: Floats,
-    work: Work,
-) -> float:
-    """Move ``white`` along a Hamiltonian path, and return the kinetic energy lost. Overwrites ``latent``.
-
-    The surrogate's share of the motion is a rotation, made exactly. Kicks supply what the likelihood adds to it.
-    """
-    momentum, energy = work.momentum, 0.0
-    for index in range(len(white)):
-        momentum[index] = generator.standard_normal()
         energy += 0.5 * momentum[index] * momentum[index]
-    kicks = int(tuning.kicks + generator.random())
-    step = tuning.angle * (0.85 + 0.3 * generator.random()) / max(kicks, 1)
-    if generator.random() < _SHORT_TURN_CHANCE:
-        step *= math.exp(-math.log(_SHORTEST_TURN) * generator.random())
-
-    _rotate(white, momentum, step / 2 if kicks else step)
-    for kick in range(kicks):
-        _evaluate(model, frame, white, latent, work)
-        for row in range(len(work.gradients)):
-            work.gradients[row] -= frame.pulls[row] - frame.weights[row] * work.predictors[row]
-        multiply(model.layout.transposed_design, work.gradients, work.force)
-        pull_back(model.layout, frame, work.force)
-        for index in range(len(white)):
-            momentum[index] += step * work.force[index]
-        _rotate(white, momentum, step if kick + 1 < kicks else step / 2)
-    for index in range(len(white)):
-        energy -= 0.5 * momentum[index] * momentum[index]
     return energy
 
 
-@kernel
-def _propose(tuning: Tuning, generator: np.random.Generator, position: Floats, proposed: Floats) -> tuple[int, float]:
-    """Fill in new hyperparameters, and return the kind of move and its Hastings correction."""
-    if generator.random() < tuning.walk_chance:
-        walk(tuning.mixture, generator, position, tuning.walk_size, proposed)
-        return WALK, 0.0
-    draw(tuning.mixture, generator, proposed)
-    return JUMP, log_density(tuning.mixture, position) - log_density(tuning.mixture, proposed)
+@inlined
+def _turn(
+    model: Model, frame: Frame, tuning: Tuning, generator: np.random.Generator, point: Point, work: Work
+) -> float:
+    """Move ``work.white`` along a Hamiltonian path, and return the kinetic energy lost. Overwrites ``point``.
+
+    The surrogate's share of the motion is a rotation, made exactly. Kicks supply what the likelihood adds to it.
+    """
+    white, momentum, quadratic, before = work.white, work.momentum, frame.quadratic, 0.0
+    for index in range(len(white)):
+        momentum[index] = generator.standard_normal()
+        before += 0.5 * momentum[index] * momentum[index]
+    kicks = int(tuning.kicks + generator.random())
+    step = tuning.angle * (0.9 + 0.2 * generator.random()) / max(kicks, 1)
+    if generator.random() < _SHORT_TURN_CHANCE:
+        step *= math.exp(-math.log(_SHORTEST_TURN) * generator.random())
+
+    after = _rotate(white, momentum, step / 2 if kicks else step)
+    for kick in range(kicks):
+        _evaluate(model, frame, white, point, work, kick < 0)
+        for row in range(len(work.gradients)):
+            work.gradients[row] -= quadratic.pulls[row] - quadratic.weights[row] * work.predictors[row]
+        apply_transpose(model.design, quadratic.mixed, work.gradients, point.cells, work.force)
+        pull_back(model.layout, frame.whitener, work.force)
+        for index in range(len(white)):
+            momentum[index] += step * work.force[index]
+        after = _rotate(white, momentum, step if kick + 1 < kicks else step / 2)
+    return before - after
 
 
 @kernel
-def _keep(record: Record, index: int, values: Floats, latent: Floats) -> None:
+def _keep(record: Record, index: int, values: Floats, cells: Floats) -> None:
     _copy(values, record.hyperparameters[index])
-    multiply(record.coefficient_map, latent, record.coefficients[index])
+    multiply(record.coefficient_map, cells, record.coefficients[index])
     starts, columns, entries = record.field_map
     for row in range(len(starts) - 1):
-        record.fields[index, row] = gather(columns, entries, starts[row], starts[row + 1], latent)
+        record.fields[index, row] = gather(columns, entries, starts[row], starts[row + 1], cells)
+
+
+@inlined
+def _settle(generator: np.random.Generator, log_ratio: float, tally: Floats) -> bool:
+    accepted, chance = decide(generator, log_ratio)
+    tally[0], tally[1] = tally[0] + 1, tally[1] + chance
+    return accepted
 
 
 @allocating_kernel
 def advance(
     model: Model,
-    surrogate: Surrogate,
+    expansion: Expansion,
     tuning: Tuning,
     generator: np.random.Generator,
     position: Floats,
     white: Floats,
-    thinning: int,
+    frames: tuple[Frame, Frame],
+    points: tuple[Point, Point],
+    work: Work,
     record: Record,
-    positions: Floats,
-) -> Floats:
-    """Advance a chain in place until ``record`` is full. Returns, for each kind of move, tries and expected successes."""
-    size, rows = len(white), len(model.likelihood.lower)
-    work = Work(np.empty(rows), np.empty(rows), np.empty(rows), np.empty(size), np.empty(size))
-    frame, trial_frame = new_frame(model), new_frame(model)
-    latent, trial_latent, trial_white = np.empty(size), np.empty(size), np.empty(size)
-    trial_position, tally = np.empty(len(position)), np.zeros((3, 2))
-    prepare(model, surrogate, position, frame)
-    density = exact_density(model, frame, white, latent, work)
+    tally: Floats,
+) -> None:
+    """Advance a chain in place until ``record`` is full. ``tally`` gains each kind of move's tries and successes."""
+    size, whole = len(position), len(white) >= 0
+    current = now = 0  # which frame and which point are the chain's; the others hold what is proposed
+    prepare(model, expansion, position, frames[current])
+    density = _evaluate(model, frames[current], white, points[now], work, whole)
 
-    for iteration in range(thinning * len(positions)):
-        if len(position):
-            move, correction = _propose(tuning, generator, position, trial_position)
-            trial = -math.inf
-            if prepare(model, surrogate, trial_position, trial_frame):
-                trial = exact_density(model, trial_frame, white, trial_latent, work)
-            accepted, chance = decide(generator, trial - density + correction)
-            tally[move, 0], tally[move, 1] = tally[move, 0] + 1, tally[move, 1] + chance
-            if accepted:
-                frame, trial_frame, latent, trial_latent, density = trial_frame, frame, trial_latent, latent, trial
-                _copy(trial_position, position)
+    for index in range(len(record.trail)):
+        if size:
+            trail, trial, trial_frame = record.trail[index], -math.inf, frames[1 - current]
+            proposed = trail[size : 2 * size]
+            _copy(position, trail)
+            kind, correction = propose(tuning.proposal, generator, position, proposed)
+            if prepare(model, expansion, proposed, trial_frame):
+                trial = _evaluate(model, trial_frame, white, points[1 - now], work, whole)
+            trail[2 * size] = trial - density - (trial_frame.log_terms[1] - frames[current].log_terms[1])
+            if _settle(generator, trial - density + correction, tally[kind]):
+                current, now, density = 1 - current, 1 - now, trial
+                _copy(proposed, position)
 
-        _copy(white, trial_white)
-        correction = _turn(model, frame, tuning, generator, trial_white, trial_latent, work)
-        trial = exact_density(model, frame, trial_white, trial_latent, work)
-        accepted, chance = decide(generator, trial - density + correction)
-        tally[TURN, 0], tally[TURN, 1] = tally[TURN, 0] + 1, tally[TURN, 1] + chance
-        if accepted:
-            latent, trial_latent, density = trial_latent, latent, trial
-            _copy(trial_white, white)
-
-        if (iteration + 1) % thinning == 0:
-            _copy(position, positions[iteration // thinning])
-            _keep(record, iteration // thinning, frame.values, latent)
-    return tally
+        _copy(white, work.white)
+        correction = _turn(model, frames[current], tuning, generator, points[1 - now], work)
+        trial = _evaluate(model, frames[current], work.white, points[1 - now], work, whole)
+        if _settle(generator, trial - density + correction, tally[TURN]):
+            now, density = 1 - now, trial
+            _copy(work.white, white)
+        _keep(record, index, frames[current].values, points[now].cells)

@@ -4,89 +4,115 @@ Nothing adapts afterwards, so the draws that are kept come from one fixed, exact
 """
 
 import math
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
 from spatialbayes.arrays import Floats, Singles, floats
-from spatialbayes.compiler import allocating_kernel
-from spatialbayes.latent.chains import NOTHING, Chain, Chains, iteration_cost, new_record
-from spatialbayes.latent.hyperpriors import unpack
+from spatialbayes.compiler import kernel
+from spatialbayes.latent.chains import NOTHING, Chain, Chains, iteration_cost
+from spatialbayes.latent.frame import Frame, cells_at, frame_at, latent_at, new_frame, prepare
+from spatialbayes.latent.hyperpriors import values_at
 from spatialbayes.latent.problem import Model, Problem
-from spatialbayes.latent.surrogate import Surrogate, fit_surrogate
-from spatialbayes.latent.transition import JUMP, TURN, WALK, Tuning
-from spatialbayes.latent.whitening import frame_at, latent_at, new_frame, prepare, whiten
-from spatialbayes.mcmc.proposal import Mixture, refit
+from spatialbayes.latent.surrogate import Expansion, Surrogate, fit_surrogate
+from spatialbayes.latent.transition import TURN, Tuning
+from spatialbayes.latent.whitening import whiten
+from spatialbayes.mcmc.mixture import Mixture, refit
+from spatialbayes.mcmc.proposal import JUMP, WALK, Proposal
 from spatialbayes.mcmc.runner import Threads
-from spatialbayes.mcmc.search import cover, find_modes
+from spatialbayes.mcmc.search import LogDensity, cover, find_modes
 from spatialbayes.sparse.matrix import multiply
 
 _LEAST_CHAINS = 4  # in warm-up, however few are kept
-_TURN_ANGLE = 1.85
-_TURN_REJECTION = 0.15
+_TURN_ANGLE = 1.95  # a little past a quarter turn, so that successive draws are slightly opposed
+_TURN_REJECTION = 0.1
 _MOST_KICKS = 40.0
 
 
-@allocating_kernel
-def _log_marginals(model: Model, surrogate: Surrogate, points: Floats) -> Floats:
-    """The hyperparameters' log posterior density, if the surrogate were the likelihood."""
-    frame, results = new_frame(model), np.empty(len(points))
+@dataclass(frozen=True)
+class Rehearsal:
+    visited: Floats  # positions, one a row
+    steps: Floats  # the moves proposed from them
+    errors: Floats  # the exact log ratio of each move, less the surrogate's
+    predictors: Singles
+    rates: Floats  # of acceptance, for each kind of move
+
+
+@kernel
+def _fill_marginals(model: Model, expansion: Expansion, frame: Frame, points: Floats, out: Floats) -> None:
     for index in range(len(points)):
-        results[index] = frame.log_terms[1] if prepare(model, surrogate, points[index], frame) else -math.inf
-    return results
+        out[index] = frame.log_terms[1] if prepare(model, expansion, points[index], frame) else -math.inf
 
 
-def _surrogate_for(model: Model, position: Floats, predictors: Floats | Singles) -> Surrogate:
-    values, rests = np.zeros((2, len(model.hyperpriors.kinds) + 1))  # the spare zero serves a family with no parameter
-    unpack(model.hyperpriors, position, values, rests)
-    return fit_surrogate(model, values[model.family_parameter], predictors)
+def _marginal(model: Model, surrogate: Surrogate, threads: Threads) -> LogDensity:
+    """The hyperparameters' log posterior density, if the surrogate were the likelihood."""
+    frames = [new_frame(model, surrogate) for _ in range(min(threads.count, 4) if iteration_cost(model) > 3e5 else 1)]
+
+    def log_density(points: Floats) -> Floats:
+        out = np.empty(len(points))
+        ends = [len(points) * part // len(frames) for part in range(len(frames) + 1)]
+
+        def fill(part: int) -> None:
+            share = slice(ends[part], ends[part + 1])
+            _fill_marginals(model, surrogate.expansion, frames[part], points[share], out[share])
+
+        threads.map(fill, range(len(frames)))
+        return out
+
+    return log_density
 
 
 def _expand_at_mode(model: Model, position: Floats, centre: Floats) -> Surrogate:
     """Newton's method for the field's mode, with each predictor's step capped so that exp cannot overflow."""
-    target, origin = np.empty(len(centre)), np.zeros(len(model.prior.pull))
+    target, origin, values = (
+        np.empty(len(centre)),
+        np.zeros(len(model.prior.pull)),
+        values_at(model.hyperpriors, position),
+    )
     weights = np.full(len(centre), np.inf)
-    for _ in range(30):
-        surrogate = _surrogate_for(model, position, centre[None])
-        frame = frame_at(model, surrogate, position)
-        if (np.abs(frame.weights - weights) <= 0.1 * frame.weights + 1e-3).all():
+    for _ in range(20):
+        surrogate = fit_surrogate(model, values, centre[None])
+        if (np.abs(surrogate.fixed.weights - weights) <= 0.2 * surrogate.fixed.weights + 1e-3).all():
             break
-        multiply(model.design, latent_at(model, frame, origin), target)
-        centre, weights = centre + np.clip(target - centre, -2.0, 2.0), frame.weights
+        multiply(model.design.by_row, cells_at(model, frame_at(model, surrogate, position), origin), target)
+        centre, weights = centre + np.clip(target - centre, -2.0, 2.0), surrogate.fixed.weights
     return surrogate
 
 
-def _modes(model: Model, surrogate: Surrogate, starts: Floats) -> Mixture:
+def _modes(model: Model, surrogate: Surrogate, threads: Threads, starts: Floats) -> Mixture:
     if not starts.shape[1]:
         return Mixture.of(np.ones(1), np.empty((1, 0)), np.empty((1, 0, 0)))
-    return find_modes(partial(_log_marginals, model, surrogate), starts)
+    return find_modes(_marginal(model, surrogate, threads), starts)
 
 
-def _rehearse(chains: Chains, draws: int) -> tuple[Floats, Singles, Floats]:
-    """Run, and retune the turns. Returns the later positions and predictors, and each move's acceptance rate."""
-    record = new_record(chains.model, NOTHING, chains.model.design, len(chains.members), draws)
-    visited, tally = chains.run(record)
+def _rehearse(chains: Chains, draws: int) -> Rehearsal:
+    """Run, retune the turns, and return what happened after the first quarter."""
+    record, tally = chains.run(NOTHING, chains.model.design.by_row, draws)
     rates = (tally[:, 1] + 0.5) / (tally[:, 0] + 1)
     # A turn's energy error, and with it the rejection rate, falls with the square of the number of kicks.
     rejection = max(1 - rates[TURN] - 0.5 / tally[TURN, 0], 0.01) / max(rates[TURN], 0.1) ** 0.5
-    kicks = min(max(chains.tuning.kicks * math.sqrt(rejection / _TURN_REJECTION), 1.0), _MOST_KICKS)
-    chains.tuning = chains.tuning._replace(kicks=kicks)
-    later = slice(draws // 4, None)
-    return np.concatenate(visited[:, later]), np.concatenate(record.fields[:, later]), rates
+    kicks = chains.tuning.kicks * math.sqrt(rejection / _TURN_REJECTION)
+    chains.tuning = chains.tuning._replace(kicks=min(max(kicks, 1.0), _MOST_KICKS))
+    trail, size = np.concatenate(record.trail[:, draws // 4 :]), len(chains.members[0].position)
+    visited, predictors = floats(trail[:, :size]), np.concatenate(record.fields[:, draws // 4 :])
+    return Rehearsal(visited, trail[:, size:-1] - visited, trail[:, -1], predictors, rates)
 
 
-def _settle(chains: Chains, draws: int) -> tuple[Floats, Floats]:
+def _settle(chains: Chains, draws: int) -> None:
     """Rehearse until the chains move freely, then refit the surrogate to where they went."""
     for _ in range(4):
-        visited, predictors, rates = _rehearse(chains, draws)
-        if rates[TURN] > 0.5:
+        rehearsal = _rehearse(chains, draws)
+        if rehearsal.rates[TURN] > 0.5:
             break
     model, old = chains.model, chains.surrogate
-    chains.surrogate = _surrogate_for(model, visited.mean(axis=0), predictors)
+    chains.surrogate = fit_surrogate(
+        model, values_at(model.hyperpriors, rehearsal.visited.mean(axis=0)), rehearsal.predictors
+    )
     for chain in chains.members:  # the field stays where it is, since the old white vector could map far into a tail
         latent = latent_at(model, frame_at(model, old, chain.position), chain.white)
-        chain.white = whiten(model.layout, frame_at(model, chains.surrogate, chain.position), latent, chain.white)
-    return visited, rates
+        chain.white = whiten(
+            model.layout, frame_at(model, chains.surrogate, chain.position).whitener, latent, chain.white
+        )
 
 
 def _disperse(chains: Chains, modes: Mixture) -> None:
@@ -97,52 +123,83 @@ def _disperse(chains: Chains, modes: Mixture) -> None:
         chain.position = modes.centres[mode] + np.clip(offset, -2.0, 2.0)
 
 
-def _propose_from(chains: Chains, mixture: Mixture, walk_chance: float) -> None:
-    guarded = mixture.blended(mixture.widened(2.5), 0.03)
-    chains.tuning = chains.tuning._replace(mixture=guarded, walk_chance=walk_chance)
+def _corrected(mixture: Mixture, rehearsal: Rehearsal) -> Mixture:
+    """Shift a mixture by the slope of the surrogate's error, which on a large map can be many sds' worth.
+
+    A move's error is that slope times the step, less a penalty that grows with its square, plus noise.
+    """
+    root = np.linalg.cholesky(mixture.scale)
+    steps = np.linalg.solve(root, rehearsal.steps.T).T
+    squares, size = (steps**2).sum(axis=1), steps.shape[1]
+    is_usable = np.isfinite(rehearsal.errors) & (squares < 4 * size + 6)
+    if is_usable.sum() < 10 * (size + 1):
+        return mixture
+    spreads = np.sqrt(squares[is_usable] + 0.1)
+    terms, errors = (
+        np.column_stack([steps, squares])[is_usable] / spreads[:, None],
+        rehearsal.errors[is_usable] / spreads,
+    )
+    inverse = np.linalg.pinv(terms.T @ terms)
+    slope = inverse @ (terms.T @ errors)
+    noise = (errors - terms @ slope).var() * np.trace(inverse[:size, :size])
+    trust = max(1 - 2 * noise / max(slope[:size] @ slope[:size], 1e-12), 0.0)
+    return Mixture.of(
+        mixture.weights,
+        mixture.centres + mixture.scales @ np.linalg.solve(root.T, trust * slope[:size]),
+        mixture.scales,
+    )
 
 
-def _tune_hyperparameter_moves(chains: Chains, mixture: Mixture, draws: int) -> None:
-    """Where jumps are often refused, the surrogate's marginal is off: lean on the chains' own draws, and on walks."""
-    _propose_from(chains, mixture, 0.0)
-    visited, _, rates = _rehearse(chains, draws)
-    seen = visited
-    for _ in range(2):
-        if rates[JUMP] > 0.6:
+def _propose_from(chains: Chains, mixture: Mixture, walk_chance: float, walk_size: float = 1.2) -> None:
+    chains.tuning = chains.tuning._replace(proposal=Proposal.of(mixture, walk_chance, walk_size))
+
+
+def _tune_hyperparameter_moves(chains: Chains, fitted: Mixture, draws: int) -> None:
+    """Correct the surrogate's marginal. Where jumps are still often refused, lean on the chains' draws and on walks."""
+    mixture = fitted
+    for _ in range(3):
+        _propose_from(chains, mixture, 0.0)
+        rehearsal = _rehearse(chains, draws)
+        previous, mixture = mixture, _corrected(fitted, rehearsal)
+        shift = mixture.centre - previous.centre
+        if shift @ np.linalg.solve(mixture.scale, shift) < 0.5:
             break
-        learned = refit(mixture, seen, np.full(len(seen), 1.0), sweeps=4)
-        _propose_from(chains, mixture.blended(learned, 0.7), 0.3)
-        visited, _, rates = _rehearse(chains, 2 * draws)
-        seen = np.vstack([seen, visited])
-        size = chains.tuning.walk_size * min(max(rates[WALK] / 0.35, 0.3), 1.5)
-        chains.tuning = chains.tuning._replace(walk_size=size)
-    chains.tuning = chains.tuning._replace(walk_chance=min(max(0.6 - rates[JUMP], 0.02), 0.5))
+    rates, walk_size, seen, fitted = rehearsal.rates, 1.2, rehearsal.visited, mixture
+    for _ in range(2):
+        if rates[JUMP] > 0.5:
+            break
+        mixture = fitted.blended(refit(fitted, seen, np.full(len(seen), 1.0), sweeps=4), 0.5)
+        _propose_from(chains, mixture, 0.3, walk_size)
+        rehearsal = _rehearse(chains, 2 * draws)
+        rates, seen = rehearsal.rates, np.vstack([seen, rehearsal.visited])
+        walk_size *= min(max(rates[WALK] / 0.35, 0.3), 1.5)
+    _propose_from(chains, mixture, min(max(0.5 - rates[JUMP], 0.02), 0.5), walk_size)
 
 
 def warm_up(problem: Problem, model: Model, count: int, seed: np.random.SeedSequence, threads: Threads) -> Chains:
     """Chains that are ready to sample. They share what is learned, but each keeps its own state throughout."""
     generator, *streams = map(np.random.default_rng, seed.spawn(1 + max(count, _LEAST_CHAINS)))
     starts = floats(problem.search_starts)
-    position, centre = starts[0], floats(problem.first_guess)
-    for _ in range(2):
-        surrogate = _expand_at_mode(model, position, centre)
-        modes = _modes(model, surrogate, position[None])
-        position, centre = modes.centres[0], surrogate.centre
+    surrogate = _expand_at_mode(model, starts[0], floats(problem.first_guess))
+    modes = _modes(model, surrogate, threads, starts[:1])
+    position = modes.centres[0]
+    surrogate = _expand_at_mode(model, position, surrogate.expansion.centre)
 
     members = [Chain(stream, position.copy(), stream.standard_normal(len(model.prior.pull))) for stream in streams]
-    chains = Chains(model, surrogate, Tuning(modes, 0.3, 1.2, 4.0, _TURN_ANGLE), members, threads)
+    chains = Chains(model, surrogate, Tuning(Proposal.of(modes, 0.3, 1.2), 4.0, _TURN_ANGLE), members, threads)
     _settle(chains, 8)
 
-    modes = _modes(model, chains.surrogate, np.vstack([position, starts[1:]]))
+    modes = _modes(model, chains.surrogate, threads, np.vstack([position, starts[1:]]))
     _disperse(chains, modes)
     _propose_from(chains, modes, 0.3)
     _settle(chains, 24)
 
     if len(position):
         batch = int(np.clip(2e7 / iteration_cost(model), 30 * len(position), 150 * len(position)))
-        modes = _modes(model, chains.surrogate, modes.centres)
-        mixture = cover(partial(_log_marginals, model, chains.surrogate), modes, generator, batch)
-        _tune_hyperparameter_moves(chains, mixture, 32)
+        modes = _modes(model, chains.surrogate, threads, modes.centres)
+        _tune_hyperparameter_moves(
+            chains, cover(_marginal(model, chains.surrogate, threads), modes, generator, batch), 32
+        )
     else:
         _rehearse(chains, 32)
     del chains.members[count:]

@@ -1,4 +1,4 @@
-"""A mixture of Student-t distributions, for proposing a few parameters at once."""
+"""Proposals for a few parameters at once, from a mixture that approximates their posterior."""
 
 import math
 from typing import NamedTuple, Self
@@ -6,136 +6,80 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spatialbayes.arrays import Floats, floats
-from spatialbayes.compiler import allocating_kernel, kernel
+from spatialbayes.compiler import inlined, kernel
+from spatialbayes.mcmc.mixture import FREEDOM, Mixture, choose, draw, log_density, perturb
 
-# Tails heavier than any posterior's keep an independence sampler from sticking.
-FREEDOM = 8
+JUMP, WALK = range(2)
+
+_ANYWHERE_CHANCE = 0.15  # that a jump may land on either side
 
 
-class Mixture(NamedTuple):
-    weights: Floats  # (component,)
-    centres: Floats  # (component, parameter)
-    roots: Floats  # lower Cholesky factors of the scale matrices
-    inverse_roots: Floats
-    log_heights: Floats  # log weight - log det root
+class Proposal(NamedTuple):
+    """Mostly a jump: a draw from the mixture, on the far side of its centre from the current point.
+
+    Crossing sides makes successive draws opposed, which steadies means and quantiles, while the distance from the
+    centre is drawn afresh, so that spreads lose nothing. The rest are random-walk steps.
+    """
+
+    mixture: Mixture
+    centre: Floats
+    metric: Floats  # the inverse of the mixture's overall scale
+    walk_chance: float
+    walk_size: float
 
     @classmethod
-    def of(cls, weights: Floats, centres: Floats, scales: Floats) -> Self:
-        weights, roots = weights / weights.sum(), np.linalg.cholesky(scales)
-        log_heights = np.log(weights) - np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-        return cls(*map(floats, (weights, centres, roots, np.linalg.inv(roots), log_heights)))
+    def of(cls, mixture: Mixture, walk_chance: float, walk_size: float) -> Self:
+        guarded = mixture.blended(mixture.widened(2.5), 0.03)
+        return cls(
+            guarded, floats(mixture.centre), floats(np.linalg.inv(mixture.scale)), float(walk_chance), float(walk_size)
+        )
 
-    @property
-    def scales(self) -> Floats:
-        return self.roots @ self.roots.mT
 
-    def blended(self, other: "Mixture", share: float) -> "Mixture":
-        """This mixture, with ``share`` of its weight given to another."""
-        weights = np.concatenate([(1 - share) * self.weights, share * other.weights])
-        return Mixture.of(weights, np.vstack([self.centres, other.centres]), np.vstack([self.scales, other.scales]))
+@inlined
+def _facing(proposal: Proposal, point: Floats, other: Floats, centred: float) -> float:
+    """The product of ``point`` less the centre with ``other``, less the centre too if ``centred`` is 1."""
+    total = 0.0
+    for row in range(len(point)):
+        for column in range(len(point)):
+            offset = other[column] - centred * proposal.centre[column]
+            total += (point[row] - proposal.centre[row]) * proposal.metric[row, column] * offset
+    return total
 
-    def widened(self, factor: float) -> "Mixture":
-        return Mixture.of(self.weights, self.centres, factor**2 * self.scales)
+
+@inlined
+def _student_tail(value: float) -> float:
+    """P(T > value), by the finite series for an even number of degrees of freedom."""
+    rest, term, total = FREEDOM / (FREEDOM + value * value), 1.0, 1.0
+    for order in range(1, FREEDOM // 2):
+        term *= rest * (order - 0.5) / order
+        total += term
+    return 0.5 - 0.5 * total * value / math.sqrt(FREEDOM + value * value)
 
 
 @kernel
-def _distance(mixture: Mixture, component: int, point: Floats) -> float:
-    """The squared Mahalanobis distance from a component's centre."""
-    total = 0.0
-    for row in range(len(point)):
-        standard = 0.0
-        for column in range(row + 1):
-            standard += mixture.inverse_roots[component, row, column] * (
-                point[column] - mixture.centres[component, column]
-            )
-        total += standard * standard
+def far_share(proposal: Proposal, point: Floats) -> float:
+    """The mixture's mass on the far side from ``point``."""
+    mixture, total = proposal.mixture, 0.0
+    for component in range(len(mixture.weights)):
+        variance = 1e-300
+        for column in range(len(point)):
+            variance += _facing(proposal, point, mixture.roots[component, :, column], 0.0) ** 2
+        mean = _facing(proposal, point, mixture.centres[component], 1.0)
+        total += mixture.weights[component] * _student_tail(mean / math.sqrt(variance))
     return total
 
 
 @kernel
-def _height(mixture: Mixture, component: int, distance: float) -> float:
-    power = (FREEDOM + mixture.centres.shape[1]) / 2
-    return math.exp(mixture.log_heights[component] - power * math.log(1 + distance / FREEDOM))
-
-
-@kernel
-def log_density(mixture: Mixture, point: Floats) -> float:
-    """Up to a constant that depends only on the number of parameters."""
-    total = 0.0
-    for component in range(len(mixture.weights)):
-        total += _height(mixture, component, _distance(mixture, component, point))
-    return math.log(total)
-
-
-@kernel
-def _choose(mixture: Mixture, generator: np.random.Generator) -> int:
-    component, left = 0, generator.random() - mixture.weights[0]
-    while left > 0 and component + 1 < len(mixture.weights):
-        component += 1
-        left -= mixture.weights[component]
-    return component
-
-
-@kernel
-def _perturb(root: Floats, generator: np.random.Generator, origin: Floats, size: float, out: Floats) -> None:
-    for row in range(len(out)):
-        out[row] = origin[row]
-    for column in range(len(out)):
-        normal = size * generator.standard_normal()
-        for row in range(column, len(out)):
-            out[row] += root[row, column] * normal
-
-
-@kernel
-def draw(mixture: Mixture, generator: np.random.Generator, out: Floats) -> None:
-    component = _choose(mixture, generator)
-    half_chi_square = 0.0
-    for _ in range(FREEDOM // 2):
-        half_chi_square += generator.standard_exponential()
-    size = math.sqrt(FREEDOM / (2 * half_chi_square))
-    _perturb(mixture.roots[component], generator, mixture.centres[component], size, out)
-
-
-@kernel
-def walk(mixture: Mixture, generator: np.random.Generator, origin: Floats, size: float, out: Floats) -> None:
-    """A symmetric step from ``origin``, shaped like a component chosen without regard to where that is."""
-    _perturb(mixture.roots[_choose(mixture, generator)], generator, origin, size, out)
-
-
-@allocating_kernel
-def sample(mixture: Mixture, generator: np.random.Generator, count: int) -> Floats:
-    points = np.empty((count, mixture.centres.shape[1]))
-    for row in range(count):
-        draw(mixture, generator, points[row])
-    return points
-
-
-@kernel
-def _measure(mixture: Mixture, points: Floats, heights: Floats, distances: Floats) -> None:
-    for component in range(len(mixture.weights)):
-        for row in range(len(points)):
-            distances[component, row] = _distance(mixture, component, points[row])
-            heights[component, row] = _height(mixture, component, distances[component, row])
-
-
-def measure(mixture: Mixture, points: Floats) -> tuple[Floats, Floats]:
-    """Each component's weighted density at each point, and its squared distance from it."""
-    heights, distances = np.empty((2, len(mixture.weights), len(points)))
-    _measure(mixture, points, heights, distances)
-    return heights, distances
-
-
-def refit(mixture: Mixture, points: Floats, weights: Floats, sweeps: int) -> Mixture:
-    """Move a mixture towards weighted points by EM. A component with few points stays near where it was."""
-    weights = weights * weights.sum() / (weights @ weights)  # in effective points
-    anchor, anchor_scales, anchor_points = mixture.centres, mixture.scales, 1.0 + points.shape[1]
-    for _ in range(sweeps):
-        heights, distances = measure(mixture, points)
-        shares = weights * heights / heights.sum(axis=0)
-        pulls = shares * (FREEDOM + points.shape[1]) / (FREEDOM + distances)
-        centres = (pulls @ points + anchor_points * anchor) / (pulls.sum(axis=1) + anchor_points)[:, None]
-        offsets = points - centres[:, None]
-        scatter = (offsets.mT * pulls[:, None]) @ offsets + anchor_points * anchor_scales
-        counts = shares.sum(axis=1) + anchor_points
-        mixture = Mixture.of(counts, centres, scatter / counts[:, None, None])
-    return mixture
+def propose(proposal: Proposal, generator: np.random.Generator, point: Floats, out: Floats) -> tuple[int, float]:
+    """Fill in a new point, and return the kind of move and its log Hastings correction."""
+    mixture = proposal.mixture
+    if generator.random() < proposal.walk_chance:  # symmetric, as the component is chosen without regard to the point
+        perturb(mixture.roots[choose(mixture, generator)], generator, point, proposal.walk_size, out)
+        return WALK, 0.0
+    is_anywhere = generator.random() < _ANYWHERE_CHANCE
+    while True:
+        draw(mixture, generator, out)
+        if is_anywhere or not _facing(proposal, point, out, 1.0) > 0:
+            break
+    sides = 0.0 if is_anywhere else math.log(far_share(proposal, point) / far_share(proposal, out))
+    return JUMP, log_density(mixture, point) - log_density(mixture, out) + sides

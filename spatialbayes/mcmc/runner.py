@@ -1,25 +1,46 @@
-"""Running chains side by side on threads, in short rounds that can be watched and interrupted."""
+"""Running chains side by side on threads."""
 
 import os
-from collections.abc import Callable, Iterable
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C until the block ends, so that it cannot leave stored draws half rearranged."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    received: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if received:
+        signal.raise_signal(signal.SIGINT)
+
+
 class Threads:
-    """A pool that is used even for one thread, so that Ctrl-C reaches Python while a kernel is running."""
+    """Calls a function on several items at once. Kernels release the interpreter's lock, so threads are enough."""
 
     def __init__(self, count: int | None = None) -> None:
-        self._pool = ThreadPoolExecutor(count or available_cores())
+        self.count = count or available_cores()
+        self._pool = ThreadPoolExecutor(self.count)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list(self._pool.map(function, items))
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return list((self._pool.map if min(self.count, len(items)) > 1 else map)(function, items))
 
     def __enter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from spatialbayes.arrays import Floats
-from spatialbayes.mcmc.proposal import Mixture, measure, refit, sample
+from spatialbayes.mcmc.mixture import Mixture, measure, refit, sample
 
 LogDensity = Callable[[Floats], Floats]  # of one point a row; minus infinity where impossible
 
@@ -19,7 +19,7 @@ _LEAST_CURVATURE = 0.15
 _LONGEST_STEP = 2.0
 _STEP_MULTIPLES = np.array([0.25, 1.0, 2.5])
 _NEGLIGIBLE = 12.0  # log units below the heaviest mode
-_GOOD_OVERLAP = 0.9
+_GOOD_OVERLAP, _STICKY = 0.92, 3.0
 _LAPLACE_SCALE = 0.9  # a Student-t is closest to a normal when its scale is a little under the variance
 
 
@@ -93,9 +93,11 @@ def cover(log_density: LogDensity, mixture: Mixture, generator: np.random.Genera
         parts = measure(mixture, points)[0]
         covered = parts.sum(axis=0) / sampled
         shortfall = weights / weights.sum() - covered / covered.sum()
-        if 1 - 0.5 * np.abs(shortfall).sum() > _GOOD_OVERLAP:
+        # A chain sticks wherever the density far exceeds the mixture, so that must be rare as well.
+        excess = weights / weights.sum() - _STICKY * covered / covered.sum()
+        if 1 - 0.5 * np.abs(shortfall).sum() > _GOOD_OVERLAP and excess.max() <= 0:
             break
-        worst = shortfall.argmax()
+        worst = (excess if excess.max() > 0 else shortfall).argmax()
         patch = Mixture.of(np.ones(1), points[[worst]], mixture.scales[[parts[:, worst].argmax()]])
         mixture = refit(mixture.blended(patch, 0.2), points, weights, sweeps=4)
     return mixture

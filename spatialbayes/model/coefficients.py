@@ -35,7 +35,7 @@ def _check_identified(standard: Floats, names: list[str]) -> None:
         fault = f"{slopes[0]} is the same" if len(slopes) == 1 else f"{listing(slopes)} determine one another"
         raise InputError(
             f"Covariates must not be collinear, but {fault} in all {len(standard):,} rows that have data, so the "
-            f"effect cannot be estimated. Remove {tangle[-1]}."
+            f"effect cannot be estimated. Remove {slopes[0] if slopes else tangle[0]}."
         )
 
 
@@ -71,6 +71,10 @@ def standardise(model: Specification) -> Coefficients:
         transform[0, 1:] = np.where(is_constant, 0.0, -means * np.diag(transform))[1:]
     _check_identified(matrix @ transform[:, is_free], np.array(names)[is_free].tolist())
     _check_proper(model, matrix)
+    for term in (term for term in model.terms if term.main.call.kind == "rw2" and term.main.steps is not None):
+        trend = (term.main.steps - term.main.steps.mean())[term.index] * (1 if term.weights is None else term.weights)
+        standard = np.column_stack([matrix @ transform[:, is_free], trend[model.fitted_rows]])
+        _check_identified(standard, [*np.array(names)[is_free].tolist(), f"the linear trend of {term.name}"])
 
     # Each prior is a normal distribution for one linear function of the sampled coefficients.
     functions, means = np.zeros_like(transform), np.zeros(len(names))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from spatialbayes.arrays import Floats, Integers, floats
+from spatialbayes.arrays import Floats, Integers, floats, positions
 from spatialbayes.errors import require_choice
 from spatialbayes.latent import families as kernels
 from spatialbayes.model.outcome import Outcome
@@ -41,9 +41,9 @@ class Family:
 
     def parameters(self, outcome: Outcome) -> list[Parameter]:
         if self.code == kernels.NEGATIVE_BINOMIAL:
-            return [Parameter("dispersion", "scale", (), Exponential(1.0))]
+            return [Parameter("dispersion", "scale", default=Exponential(1.0))]
         if self.code == kernels.ZERO_INFLATED:
-            return [share("zero_probability")]
+            return [share("zero_probability", "zero_probability")]
         if self.code == kernels.GAUSSIAN and not (outcome.errors > 0).any():
             return [sigma("noise.sigma", "noise", self.unit(outcome))]
         return []
@@ -52,9 +52,9 @@ class Family:
         """These rows for the kernels, whose predictors then need only be the link of the risk minus ``offset``."""
         size = outcome.exposure if self.link is LOGIT else outcome.errors
         offset = offset + (np.log(outcome.exposure[rows]) if self.link is LOG else np.zeros(len(rows)))
-        return kernels.Likelihood(
-            self.code, *map(floats, (outcome.lower[rows], outcome.upper[rows], size[rows], offset))
-        )
+        lower, upper = floats(outcome.lower[rows]), floats(outcome.upper[rows])
+        special = np.flatnonzero((upper > lower) | ((lower == 0) & (self.code == kernels.ZERO_INFLATED)))
+        return kernels.Likelihood(self.code, lower, upper, floats(size[rows]), floats(offset), positions(special))
 
     def variance(self, risk: Floats, parameter: Floats, exposure: Floats, errors: Floats) -> Floats:
         """Of an observation, given its risk and the family's parameter. The arguments broadcast."""

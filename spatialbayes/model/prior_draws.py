@@ -1,24 +1,25 @@
 """The prior by itself: draws from it, and its density at given draws."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from spatialbayes.arrays import Floats, Singles
+from spatialbayes.arrays import Floats, Singles, floats
 from spatialbayes.errors import InputError, listing
 from spatialbayes.latent.direct import draw_given
-from spatialbayes.latent.hyperpriors import FARTHEST
 from spatialbayes.model import priors as p
 from spatialbayes.model.coefficients import standardise
 from spatialbayes.model.complexity import LOG_ODDS
-from spatialbayes.model.hyperparameters import phi_penalties, sampling_order
+from spatialbayes.model.hyperparameters import Sampled, phi_penalties
 from spatialbayes.model.lowering import lower_model
 from spatialbayes.model.specification import Specification
+from spatialbayes.model.terms import Term
 
 
 def distribution(prior: p.Prior | None) -> Any:
-    """A hyperparameter's prior in SciPy, unfolded if it is a half-normal or half-t; None if it has no such form."""
+    """A hyperparameter's prior in SciPy, unfolded if it is a half-normal or half-t; None if level or not in SciPy."""
     from scipy import stats
 
     match prior:
@@ -34,47 +35,62 @@ def distribution(prior: p.Prior | None) -> Any:
             return stats.lognorm(sd_log, scale=np.exp(mean_log))
         case p.Beta(a, b):
             return stats.beta(a, b)
-        case p.Uniform(low, high):
-            return stats.uniform(low, high - low)
     return None
+
+
+def _prior_positions(row: Sampled, count: int, generator: np.random.Generator) -> Floats:
+    if isinstance(row.prior, p.Normal):
+        return generator.standard_normal(count)
+    if row.bounded:  # any of these has its density on the share of its span
+        shares = generator.beta(*(astuple(row.prior) if isinstance(row.prior, p.Beta) else (1, 1)), count)
+        return row.position(row.low + row.span * shares)
+    with np.errstate(divide="ignore", over="ignore"):
+        return row.position(np.abs(distribution(row.prior).rvs(count, random_state=generator)))
 
 
 def draw_prior(model: Specification, count: int, generator: np.random.Generator) -> tuple[Floats, Singles]:
     """Independent draws of the parameters and the fields, shaped (quantity, 1, draw)."""
     if flat := [name for name, prior in model.priors.items() if isinstance(prior, p.Flat)]:
         raise InputError(f"Nothing can be drawn from the flat prior on {listing(flat)}. Give it a Normal prior.")
+    if trends := [term.name for term in model.terms if term.main.call.kind == "rw2"]:
+        raise InputError(f"Nothing can be drawn from the flat prior on the linear trend of {listing(trends)}. Try rw1.")
     lowered = lower_model(model)
-    table, positions = lowered.problem.hyperpriors, np.empty((count, lowered.problem.search_starts.shape[1]))
-    for index, parameter in enumerate(sampling_order(model)[: positions.shape[1]]):
-        frozen = distribution(model.priors[parameter.name])
-        with np.errstate(divide="ignore", over="ignore"):
-            values = generator.random(count) if frozen is None else np.abs(frozen.rvs(count, random_state=generator))
-            positions[:, index] = (logit if table.bounded[index] else np.log)(
-                (values - table.low[index]) / table.span[index]
-            )
-    draws = draw_given(
-        lowered.problem,
-        lowered.coefficient_map,
-        lowered.field_map,
-        np.clip(positions, 1 - FARTHEST, FARTHEST - 1),
-        generator,
+    places = floats(
+        np.reshape([_prior_positions(row, count, generator) for row in lowered.sampled if row.span], (-1, count)).T
     )
-    return lowered.parameters(draws.coefficients, draws.hyperparameters), draws.fields
+    draws = draw_given(lowered.problem, lowered.maps, places, generator)
+    return lowered.parameters(draws), draws.fields
+
+
+def _joint_log_prior(term: Term, prior: p.Prior | None, draws: dict[str, Floats]) -> Floats | float:
+    names = [parameter.name for parameter in term.parameters(1.0) if parameter.role == "derived"]
+    derived = np.stack([draws[name] for name in names], axis=-1)
+    if isinstance(prior, p.LogNormal):
+        return -0.5 * (np.log(derived) ** 2).sum(axis=-1) * (term.width - 1) / (term.width * prior.sd_log**2)
+    if not (isinstance(prior, p.InverseWishart) and term.partner):
+        return 0.0
+    sigmas = np.stack([draws[term.named(f"sigma[{level}]")] for level in term.partner.levels], axis=-1)
+    correlations, (first, second) = np.ones((*sigmas.shape, term.width)), np.triu_indices(term.width, 1)
+    correlations[..., first, second] = correlations[..., second, first] = derived
+    covariances = correlations * sigmas[..., None] * sigmas[..., None, :]
+    traces = np.linalg.solve(covariances, prior.matrix(term.width)).trace(axis1=-2, axis2=-1)
+    return -0.5 * ((prior.df + term.width + 1) * np.linalg.slogdet(covariances)[1] + traces)
 
 
 def log_prior(model: Specification, parameters: Floats) -> Floats:
     """The log density of the coefficients' and hyperparameters' priors at each draw, up to a constant."""
-    coefficients, by_name = (
+    coefficients, draws = (
         standardise(model),
         dict(zip((each.name for each in model.parameters), parameters, strict=True)),
     )
     sampled = coefficients.sampled(parameters[: len(model.design.names)])
     total = np.einsum("k,kcd->cd", coefficients.pull, sampled)
     total -= 0.5 * np.einsum("jcd,jk,kcd->cd", sampled, coefficients.precision, sampled)
-    for parameter in model.hyperparameters:
-        prior, values = model.priors[parameter.name], by_name[parameter.name]
+    for name in (parameter.name for parameter in model.hyperparameters):
+        prior = model.priors[name]
         if isinstance(prior, p.PenalisedComplexity):  # on the scale of the distance, where it is exponential
-            total -= np.interp(logit(values), LOG_ODDS, phi_penalties(model, parameter, prior))
-        elif not isinstance(prior, p.Fixed | p.Uniform):
-            total += distribution(prior).logpdf(values)
-    return total
+            total -= np.interp(logit(draws[name]), LOG_ODDS, phi_penalties(model, name, prior))
+        elif frozen := distribution(prior):
+            total += frozen.logpdf(draws[name])
+    linked = [term for term in model.terms if term.name in model.priors]
+    return total + sum(_joint_log_prior(term, model.priors[term.name], draws) for term in linked)

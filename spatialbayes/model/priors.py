@@ -7,7 +7,9 @@
 import math
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from spatialbayes.errors import InputError
 
@@ -19,6 +21,7 @@ __all__ = [
     "GammaPrecision",
     "HalfNormal",
     "HalfStudentT",
+    "InverseWishart",
     "LogNormal",
     "Normal",
     "PenalisedComplexity",
@@ -97,7 +100,10 @@ class GammaPrecision(Prior):
 
 @dataclass(frozen=True)
 class LogNormal(Prior):
-    """For a standard deviation whose logarithm is normal. ``LogNormal(-1, 0.5)`` has median exp(-1)."""
+    """For a standard deviation whose logarithm is normal. ``LogNormal(-1, 0.5)`` has median exp(-1).
+
+    Under a shared term's own name, ``LogNormal(0, 0.4)`` gives each log loading that standard deviation.
+    """
 
     mean_log: float
     sd_log: float
@@ -139,3 +145,36 @@ class PenalisedComplexity(Prior):
         super().__post_init__()
         if max(self.limit, self.probability) >= 1:
             raise InputError(f"The limit and the probability must be between 0 and 1, not as in {self}.")
+
+
+@dataclass(frozen=True)
+class InverseWishart(Prior):
+    """For a correlated term's covariance S, under the term's name. The density is |S|^-(df+d+1)/2 exp(-tr(scale S⁻¹)/2).
+
+    ``scale`` is a matrix, or a number that multiplies the identity. ``InverseWishart(2, 0.02)`` is BUGS's
+    ``omega ~ dwish(R, 2)`` with 0.02 on R's diagonal.
+    """
+
+    df: float
+    scale: Any
+
+    def __post_init__(self) -> None:
+        try:
+            matrix = np.atleast_2d(np.asarray(self.scale, dtype=float))
+            is_valid = np.allclose(matrix, matrix.T) and np.linalg.eigvalsh(matrix)[0] > 0 and 0 < self.df < math.inf
+        except (TypeError, ValueError):
+            is_valid = False
+        if not is_valid:
+            raise InputError(
+                f"InverseWishart needs df above 0 and a positive or positive definite scale, unlike {self}."
+            )
+        object.__setattr__(
+            self, "scale", float(matrix[0, 0]) if matrix.size == 1 else tuple(map(tuple, matrix.tolist()))
+        )
+
+    def matrix(self, size: int) -> np.ndarray:
+        """The scale, for a covariance among ``size`` levels."""
+        matrix = np.array(self.scale) if np.ndim(self.scale) else self.scale * np.eye(size)
+        if len(matrix) != size or self.df <= size - 1:
+            raise InputError(f"For {size} levels, InverseWishart needs df above {size - 1} and a scale of that size.")
+        return matrix

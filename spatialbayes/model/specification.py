@@ -11,7 +11,7 @@ from spatialbayes.formula.design import Design
 from spatialbayes.geography.neighbours import Neighbours
 from spatialbayes.model.families import Family
 from spatialbayes.model.outcome import Outcome
-from spatialbayes.model.parameters import Parameter, coefficient
+from spatialbayes.model.parameters import Parameter, coefficient, joint
 from spatialbayes.model.priors import Prior
 from spatialbayes.model.structure import Lattice
 from spatialbayes.model.terms import Term
@@ -43,6 +43,12 @@ class Specification:
         """In the order of the summary."""
         return [*map(coefficient, self.design.names), *self.hyperparameters]
 
+    @property
+    def prior_slots(self) -> list[Parameter]:
+        """All that a prior can be given for."""
+        linked = [joint(term.name, link) for term in self.terms if (link := term.link) in ("correlated", "shared")]
+        return self.parameters + linked
+
     @cached_property
     def lattice(self) -> Lattice | None:
         return None if self.neighbours is None else Lattice(self.neighbours.matrix)
@@ -52,11 +58,17 @@ class Specification:
         """The rows that enter the likelihood, in an order that shuffling the table does not change."""
         outcome = self.outcome
         keys = [outcome.upper, outcome.lower, outcome.exposure, outcome.errors, outcome.shift, *self.design.matrix.T]
-        order = np.lexsort([*keys, *(term.index for term in reversed(self.terms))])
+        order = np.lexsort(
+            [
+                *keys,
+                *(term.weights for term in self.terms if term.weights is not None),
+                *(term.index for term in reversed(self.terms)),
+            ]
+        )
         return order[outcome.is_informative[order]]
 
     @cached_property
     def part_starts(self) -> dict[tuple[str, str], int]:
         """Where each part of each term starts among the stored field values."""
-        sizes = {(term.name, part): len(term.levels) for term in self.terms for part in term.kind.parts}
+        sizes = {(term.name, part): term.size for term in self.terms for part in term.kind.parts}
         return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))

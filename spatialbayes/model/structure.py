@@ -37,10 +37,11 @@ class Structure:
     determinant: list[Power] = field(default_factory=list)
     curves: Mapping[str, BlendCurve] = field(default_factory=dict)
     zero_sums: list[Integers] = field(default_factory=list)
+    flat: int = 0  # directions with a flat prior
 
     def times(self, *powers: Power) -> "Structure":
         """The same field with its precision multiplied."""
-        rank = self.basis.shape[1] - len(self.zero_sums)
+        rank = self.basis.shape[1] - len(self.zero_sums) - self.flat
         raised = [Power(name, rank * of_value, rank * of_rest) for name, of_value, of_rest in powers]
         pieces = [(matrix, [*own, *powers]) for matrix, own in self.pieces]
         return replace(self, pieces=pieces, determinant=self.determinant + raised)

@@ -3,9 +3,8 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from spatialbayes.arrays import Floats, Integers, Positions, floats, positions
+from spatialbayes.arrays import Floats, Index, Integers, Positions, floats, positions
 from spatialbayes.compiler import inlined, kernel
 
 ONE = np.uint64(1)  # a plain 1 would turn an unsigned position into a signed one
@@ -19,9 +18,9 @@ class Rows(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrix: csr_array) -> Self:
-        matrix.sum_duplicates()
-        return cls(positions(matrix.indptr), positions(matrix.indices), floats(matrix.data))
+    def of(cls, rows: Integers, columns: Integers, values: Floats, count: int) -> Self:
+        order = np.lexsort((columns, rows))
+        return cls(starts_of(rows, count), positions(columns[order]), floats(values[order]))
 
 
 def starts_of(groups: Integers | Positions, count: int) -> Positions:
@@ -35,7 +34,7 @@ def groups_of(starts: Integers | Positions) -> Integers:
 
 
 @inlined
-def gather(indices: Positions, values: Floats, first: int, end: int, vector: Floats) -> float:
+def gather(indices: Positions, values: Floats, first: Index, end: Index, vector: Floats) -> float:
     """The product of a stretch of sparse entries with a dense vector."""
     total = 0.0
     entry = np.uint64(first)
@@ -46,7 +45,7 @@ def gather(indices: Positions, values: Floats, first: int, end: int, vector: Flo
 
 
 @inlined
-def scatter(indices: Positions, values: Floats, first: int, end: int, multiple: float, out: Floats) -> None:
+def scatter(indices: Positions, values: Floats, first: Index, end: Index, multiple: float, out: Floats) -> None:
     """Add a multiple of a stretch of sparse entries to a dense vector."""
     for entry in range(np.uint64(first), np.uint64(end)):
         out[indices[entry]] += multiple * values[entry]
@@ -54,5 +53,5 @@ def scatter(indices: Positions, values: Floats, first: int, end: int, multiple: 
 
 @kernel
 def multiply(matrix: Rows, vector: Floats, out: Floats) -> None:
-    for row in range(len(out)):
+    for row in range(len(matrix.starts) - 1):
         out[row] = gather(matrix.columns, matrix.values, matrix.starts[row], matrix.starts[row + 1], vector)

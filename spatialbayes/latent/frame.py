@@ -1,0 +1,108 @@
+"""What a chain works out once for each value of the hyperparameters."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spatialbayes.arrays import Floats
+from spatialbayes.compiler import inlined, kernel
+from spatialbayes.latent.field import weigh_pieces
+from spatialbayes.latent.hyperpriors import unpack
+from spatialbayes.latent.mixing import unfold
+from spatialbayes.latent.problem import Design, Model
+from spatialbayes.latent.surrogate import Expansion, Quadratic, Surrogate, expand, new_quadratic
+from spatialbayes.latent.whitening import Whitener, colour, pull_back, whiten_constraints
+from spatialbayes.sparse.cholesky import factorise
+from spatialbayes.sparse.matrix import scatter
+
+
+class Frame(NamedTuple):
+    """All that depends on the hyperparameters alone."""
+
+    values: Floats
+    rests: Floats
+    strengths: Floats
+    quadratic: Quadratic
+    whitener: Whitener
+    log_terms: Floats  # this frame's part of the exact log density, and the surrogate's log marginal
+
+
+def new_frame(model: Model, surrogate: Surrogate) -> Frame:
+    layout, hyperparameters = model.layout, len(model.hyperpriors.kinds)
+    constraints = len(layout.constraints.starts) - 1
+    sizes = (
+        len(layout.pattern.rows),
+        len(model.prior.pull),
+        len(layout.constraints.values),
+        (constraints + 1, constraints),
+    )
+    return Frame(
+        np.empty(hyperparameters),
+        np.empty(hyperparameters),
+        np.empty(len(model.prior.powers)),
+        new_quadratic(model) if model.coupling.is_moving else surrogate.fixed,
+        Whitener(*map(np.empty, sizes)),
+        np.empty(2),
+    )
+
+
+@kernel
+def prepare(model: Model, expansion: Expansion, position: Floats, frame: Frame) -> bool:
+    """Fill in the frame for hyperparameters at ``position``. Returns whether that position is possible."""
+    layout, quadratic, starts = model.layout, frame.quadratic, model.prior.piece_starts
+    factor, centre = frame.whitener.factor, frame.whitener.centre
+    log_density = unpack(model.hyperpriors, position, frame.values, frame.rests)
+    if not math.isfinite(log_density):
+        return False
+    if model.coupling.is_moving:
+        expand(model, expansion, frame.values, quadratic)
+    log_density += quadratic.constants[0] + weigh_pieces(model.prior, frame.values, frame.rests, frame.strengths)
+
+    for entry in range(len(factor)):
+        factor[entry] = quadratic.curvature[entry]
+    for piece in range(len(frame.strengths)):
+        scatter(
+            layout.piece_places, layout.piece_entries, starts[piece], starts[piece + 1], frame.strengths[piece], factor
+        )
+    log_density -= factorise(layout.pattern, factor, centre)
+    log_density -= whiten_constraints(layout, frame.whitener, centre)
+
+    for index in range(len(centre)):
+        centre[index] = quadratic.linear[index] + model.prior.pull[index]
+    pull_back(layout, frame.whitener, centre)
+    marginal = log_density + quadratic.constants[1]
+    for index in range(len(centre)):
+        marginal += 0.5 * centre[index] * centre[index]
+    frame.log_terms[0], frame.log_terms[1] = log_density, marginal
+    return math.isfinite(marginal)
+
+
+@inlined
+def fill_cells(design: Design, frame: Frame, latent: Floats, cells: Floats) -> None:
+    """In a model without products the caller passes the same array twice, and there is nothing to do."""
+    if len(design.spans):
+        unfold(design.spans, frame.quadratic.mixed, latent, cells)
+
+
+def new_cells(model: Model, latent: Floats) -> Floats:
+    return np.empty(len(model.design.by_cell.starts) - 1) if len(model.design.spans) else latent
+
+
+def frame_at(model: Model, surrogate: Surrogate, position: Floats) -> Frame:
+    frame = new_frame(model, surrogate)
+    if not prepare(model, surrogate.expansion, position, frame):
+        raise FloatingPointError("The posterior density overflows.")
+    return frame
+
+
+def latent_at(model: Model, frame: Frame, white: Floats) -> Floats:
+    latent = np.empty(len(white))
+    colour(model.layout, frame.whitener, white, latent)
+    return latent
+
+
+def cells_at(model: Model, frame: Frame, white: Floats) -> Floats:
+    latent = latent_at(model, frame, white)
+    fill_cells(model.design, frame, latent, cells := new_cells(model, latent))
+    return cells
