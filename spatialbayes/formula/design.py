@@ -1,5 +1,6 @@
 """Formula terms to columns of numbers, with no row ever dropped or quietly recoded."""
 
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -11,11 +12,15 @@ from formulaic.parser.types import Term
 
 from spatialbayes.arrays import Floats, floats
 from spatialbayes.errors import InputError, listing
-from spatialbayes.formula.parse import FUNCTIONS, Parts, columns_of
+from spatialbayes.formula.functions import CONTEXT
+from spatialbayes.formula.parse import Parts, categories_of, columns_of
 from spatialbayes.io.columns import find_column, name_key
+from spatialbayes.io.numerals import is_number
 from spatialbayes.io.rows import RowNames
 
 MOST_COEFFICIENTS = 500
+
+_UNITS = re.compile(r"^[$€£¥] ?| ?[%‰$€£¥*]$| [^\d\s]+$")
 
 
 @dataclass(frozen=True)
@@ -24,26 +29,35 @@ class Design:
     matrix: Floats  # (row, coefficient)
 
 
+def _plain(column: pd.Series, is_category: bool) -> pd.Series:
+    """The same values in a type that formulaic and NumPy treat as a user would expect."""
+    if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
+        if pd.api.types.is_string_dtype(column.dropna()):
+            text = column.astype("str").str.strip()
+            return text.mask(text == "").astype(object)
+        column = column.infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    if column.dtype.kind not in "biuf":
+        return column
+    if column.dtype.kind == "b" and not column.hasnans:
+        return column.astype(bool)
+    # Arithmetic on integers wraps round without a word, but a category should be called 2019 and not 2019.0.
+    values = column.astype(float)
+    is_label = is_category and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return values.astype(np.int64) if is_label else values
+
+
 def _inputs(terms: list[Term], table: pd.DataFrame) -> pd.DataFrame:
     """The columns that the terms read, under the names that the formula uses."""
-    columns = {name: table[find_column(table, name)] for name in columns_of(terms)}
-    for name, column in columns.items():
-        if column.dtype.kind in "biuf":
-            columns[name] = column.astype(float) if column.hasnans else column.astype(column.to_numpy().dtype)
-        elif isinstance(column.dtype, pd.CategoricalDtype):
-            columns[name] = column.cat.remove_unused_categories()
-        elif column.dtype.kind == "O":
-            text = column.astype("str").str.strip()
-            columns[name] = (
-                text.mask(text == "").astype(object)
-                if pd.api.types.is_string_dtype(column.dropna())
-                else column.infer_objects()
-            )
-    return pd.DataFrame({name: column.array for name, column in columns.items()}, index=pd.RangeIndex(len(table)))
+    categories = categories_of(terms)
+    columns = {name: _plain(table[find_column(table, name)], name in categories) for name in columns_of(terms)}
+    index = pd.RangeIndex(len(table))
+    return pd.DataFrame({name: column.set_axis(index) for name, column in columns.items()}, index=index)
 
 
 def _materialise(spec: Formula | ModelSpec, inputs: pd.DataFrame) -> tuple[Floats, ModelSpec]:
-    functions = {name: function for name, function in FUNCTIONS.items() if name not in inputs}
+    functions = {name: function for name, function in CONTEXT.items() if name not in inputs}
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", DataMismatchWarning)  # an unknown category would become the reference one
@@ -55,12 +69,33 @@ def _materialise(spec: Formula | ModelSpec, inputs: pd.DataFrame) -> tuple[Float
         raise InputError(f"Cannot evaluate the formula: {error}") from None
 
 
-def evaluate(term: Term, table: pd.DataFrame) -> Floats:
+def _learned(formula: Formula, like: pd.DataFrame | None) -> Formula | ModelSpec:
+    """The formula, with its categories and transforms fixed by the rows of ``like`` if there are any."""
+    if like is None:
+        return formula
+    # A mean's last digit depends on the order of the rows, and the draws on that digit.
+    inputs = _inputs(list(formula), like)
+    return _materialise(formula, inputs.sort_values(list(inputs.select_dtypes("number")), ignore_index=True))[1]
+
+
+def evaluate(term: Term, table: pd.DataFrame, like: pd.DataFrame | None = None) -> Floats:
     """A response or an offset as one column of numbers, with NaN where it has none."""
-    matrix, _ = _materialise(Formula([term]), _inputs([term], table))
+    matrix, _ = _materialise(_learned(Formula([term]), like), _inputs([term], table))
     if matrix.shape[1] != 1:
         raise InputError(f"{term} must give one column of numbers. Check that its columns hold no text.")
     return matrix[:, 0]
+
+
+def _refuse_numbers_as_text(name: str, column: pd.Series, levels: pd.Series, labels: RowNames) -> None:
+    """Each of "12%", "$1,200" and "3.5 km" would otherwise become a category of its own."""
+    is_numeric = column.isin([level for level in levels if is_number(_UNITS.sub("", str(level)))])
+    if is_numeric.mean() > 0.5:
+        others = listing(map("{} ({!r})".format, labels[~is_numeric], column[~is_numeric]))
+        raise InputError(
+            f"The covariate {name!r} holds numbers as text, such as {column[is_numeric].iloc[0]!r}"
+            f"{f', with other text in rows {others}' if others else ''}. Make it plain numbers, with no units or "
+            f"signs, or write C({name}) in the formula if its values are categories."
+        )
 
 
 def _check_categories(name: str, column: pd.Series, labels: RowNames, is_bare: bool) -> None:
@@ -69,13 +104,8 @@ def _check_categories(name: str, column: pd.Series, labels: RowNames, is_bare: b
         raise InputError(f"{name!r} has {len(levels):,} categories; at most {MOST_COEFFICIENTS} fit. Try iid({name}).")
     if column.dtype != object:
         return
-    is_number = pd.to_numeric(column, errors="coerce").notna()
-    if is_bare and is_number.mean() > 0.5:
-        others = listing(f"{row} ({text!r})" for row, text in zip(labels[~is_number], column[~is_number], strict=True))
-        raise InputError(
-            f"The covariate {name!r} holds numbers as text{f', with other text in rows {others}' if others else ''}. "
-            f"Convert it to numbers, or write C({name}) if its values are categories."
-        )
+    if is_bare:
+        _refuse_numbers_as_text(name, column, levels, labels)
     twins = levels[levels.map(name_key).duplicated(keep=False)]
     if is_bare and len(twins):
         raise InputError(
@@ -104,10 +134,10 @@ def design_matrix(parts: Parts, table: pd.DataFrame, labels: RowNames, like: pd.
 
     ``labels`` names the rows in messages.
     """
-    spec = Formula(parts.covariates, _ordering="none")
-    if like is not None:
-        spec = _materialise(spec, _inputs(parts.covariates, like))[1]
-    matrix, spec = _materialise(spec, _complete_inputs(parts.covariates, table, labels))
+    formula, inputs = Formula(parts.covariates, _ordering="none"), _complete_inputs(parts.covariates, table, labels)
+    matrix, spec = _materialise(_learned(formula, like), inputs)
+    if like is None and any(spec.transform_state.values()):
+        matrix, spec = _materialise(_learned(formula, table), inputs)
     names = [parts.as_typed(name) for name in spec.column_names]
     if len(names) > MOST_COEFFICIENTS:
         raise InputError(f"The formula has {len(names):,} coefficients; at most {MOST_COEFFICIENTS} fit. Try iid().")

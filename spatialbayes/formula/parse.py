@@ -6,23 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
-from formulaic.transforms import TRANSFORMS
 
 from spatialbayes.errors import InputError, listing
+from spatialbayes.formula.functions import CONTRASTS, FUNCTIONS, NUMPY_FUNCTIONS
 
-# formulaic evaluates Python. Allowing only these keeps a formula in a saved fit or a settings file from being code.
-FUNCTIONS = {name: TRANSFORMS[name] for name in TRANSFORMS if name not in {"np", "contr", "Q", "lag"}} | {
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "log1p": np.log1p,
-    "offset": lambda values: values,
-}
-_NUMPY_FUNCTIONS = {"where", "clip", "mean", "median", "std", "quantile", "digitize", "round", "min", "max"}
-_CONTRASTS = {"treatment", "sum", "helmert", "diff", "poly", "SAS"}
 _PLAIN_SYNTAX = (
     *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
@@ -127,9 +117,9 @@ def _is_known_function(node: ast.expr) -> bool:
         case ast.Name(name):
             return name in FUNCTIONS
         case ast.Attribute(ast.Name("np"), name):
-            return name in _NUMPY_FUNCTIONS or isinstance(vars(np).get(name), np.ufunc)
+            return name in NUMPY_FUNCTIONS
         case ast.Attribute(ast.Name("contr"), name):
-            return name in _CONTRASTS
+            return name in CONTRASTS
     return False
 
 
@@ -138,6 +128,8 @@ def _names_in(node: ast.AST, kinds: Collection[str]) -> list[str]:
     children: list[ast.AST] = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Name):
         return [] if node.id in {"Treatment", "Poly", "Sum", "Helmert", "Diff"} else [node.id]
+    if isinstance(node, ast.BitXor):
+        raise InputError("Write a power with **, as in I(x**2): inside a function, ^ is Python's bitwise operator.")
     if isinstance(node, ast.Attribute) and _is_known_function(node):
         return []
     if isinstance(node, ast.Call) and _is_known_function(node.func):
@@ -163,3 +155,21 @@ def columns_of(terms: Collection[Term], kinds: Collection[str] = ()) -> list[str
             tree, quoted = _syntax(factor)
             names += [quoted.get(name, name) for name in _names_in(tree, kinds)]
     return list(dict.fromkeys(names))
+
+
+def _treats_as_labels(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Name("C" | "hashed")) | ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()]):
+            return True
+    return False
+
+
+def categories_of(terms: Collection[Term]) -> set[str]:
+    """The columns whose values these terms take as labels, even if they are numbers: ``C(x)`` or ``I(x == 2)``."""
+    names = set()
+    for factor in (factor for term in terms for factor in term.factors):
+        if factor.eval_method is Factor.EvalMethod.PYTHON:
+            tree, quoted = _syntax(factor)
+            for node in filter(_treats_as_labels, ast.walk(tree)):
+                names |= {quoted.get(name, name) for name in _names_in(node, ())}
+    return names
