@@ -150,6 +150,8 @@ def near_matches(strangers: Sequence[str], candidates: Sequence[str]) -> list[st
     folded = {text.casefold(): text for text in candidates[:_MOST_CANDIDATES]}
     pairs = []
     for text in strangers[:_MOST_SUGGESTIONS]:
+        if text.isdecimal():  # 13001 and 13003 are as unrelated as any two codes
+            continue
         key = text.casefold()
         nested = [other for other in folded if min(len(key), len(other)) > 1 and (key in other or other in key)]
         best = get_close_matches(key, nested or folded, n=1, cutoff=0 if nested else 0.7)

@@ -1,6 +1,6 @@
 """Lining a table's rows up with a map's areas: recoded ids, unmatched ids and repeated rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ def align_table(
     cases: str | None,
     sums: Sequence[str],
     keep: Sequence[str],
+    categories: Collection[str] = (),
     weight: str | None = None,
     recode: Mapping[Any, Any] | pd.Series | None = None,
     unmatched: str = "raise",
@@ -36,8 +37,9 @@ def align_table(
         Columns that are added up when `recode` makes several areas one. A missing part makes the sum missing.
     keep
         The other columns in use, which must tell apart the rows of any one area. With one row to an area, merging
-        averages the numeric ones by `weight`, so numbered categories must come as text or categoricals. With several,
-        only rows that agree in all of them merge.
+        averages the numeric ones by `weight`. With several, only rows that agree in all of them merge.
+    categories
+        Those of `keep` whose numbers are only labels. Like text, they must agree among the parts of a merged area.
     recode
         Old id to new id. It is applied once, so two ids may be swapped.
     unmatched
@@ -67,10 +69,26 @@ def align_table(
         _refuse_repeats(table, old, keep)
         if recode is not None:
             added = [column for column in dict.fromkeys([*sums, cases, weight]) if column and column not in keep]
+            if old.is_unique:
+                _require_same_categories(table, id, [c for c in keep if c in categories or not _is_number(table[c])])
             table = _merge_rows(table, id, added, keep, weight, notes, long=not old.is_unique)
     for note in notes:
         notify(note)
     return table, notes
+
+
+def recode_ids(
+    table: pd.DataFrame, id: str, known: pd.Index, recode: Mapping[Any, Any] | pd.Series, *, cases: str | None, was: str
+) -> pd.DataFrame:
+    """Replace old ids and keep them in a column called `was`, for a table of strata that is yet to be added up.
+
+    That column is what tells the parts of a merged area from true duplicates.
+    """
+    old = as_ids(table[id], what=f"column {id!r}")
+    new, notes = _recode(table, old, known, recode, cases)
+    for note in notes:
+        notify(note)
+    return table.assign(**{id: new.array, was: old.array})
 
 
 def _count_cases(table: pd.DataFrame, cases: str | None, rows: NDArray[np.bool_]) -> str:
@@ -150,7 +168,8 @@ def _refuse_repeats(table: pd.DataFrame, ids: pd.Index, keep: Sequence[str]) -> 
             f"Some areas have repeated rows that nothing in the formula tells apart{alike}: "
             f"{listing(ids[repeated].unique())} (rows {listing(table.index[repeated])}). If they are duplicates, "
             "remove them. If they are age or sex strata, combine them with expected_counts. If they are periods or "
-            "groups, add the column that says which to the formula, or add them up."
+            "groups, add the column that says which to the formula, or add them up. If each is an observation in its "
+            "own right, accept them with repeated='keep'."
         )
 
 
@@ -175,7 +194,6 @@ def _merge_rows(
         if not differs.any():
             continue
         if column in keep:
-            _require_number(merged, column, merged[id][differs])
             merged[column] = merged[column].astype(float).mask(differs, _means(table, column, weight, groups))
             averaged.append(column)
         else:
@@ -188,12 +206,18 @@ def _merge_rows(
     return merged
 
 
-def _require_number(table: pd.DataFrame, column: str, ids: pd.Series) -> None:
-    if table[column].dtype.kind not in "iuf":
-        raise InputError(
-            f"recode merges areas that differ in the category {column!r}, into {listing(ids)}. "
-            "Give the parts of each merged area the same value first."
-        )
+def _is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def _require_same_categories(table: pd.DataFrame, id: str, columns: Sequence[str]) -> None:
+    for column in columns:
+        ids = table[id][~pd.Index(_group_numbers(table, table[id], [column])).duplicated()]
+        if not ids.is_unique:
+            raise InputError(
+                f"recode merges areas that differ in the category {column!r}, into "
+                f"{listing(ids[ids.duplicated()].unique())}. Give the parts of each merged area the same value first."
+            )
 
 
 def _means(table: pd.DataFrame, column: str, weight: str | None, groups: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -97,3 +97,14 @@ def test_recoding_conserves_each_new_areas_cases_in_any_order(parts, random):
     result, _ = align(table, [f"new{n}" for n in range(4)], keep=["year"], recode=recode)
     expected = table.groupby([table["id"].map(recode), "year"])["y"].sum()
     assert result.set_index(["id", "year"])["y"].sort_index().equals(expected)
+
+
+def test_numbered_categories_are_not_averaged(table):
+    with pytest.raises(InputError, match="category 'x', into c"):
+        align(table, ["b", "c"], keep=["x"], categories=["x"], recode={"a": "c"})
+
+
+def test_codes_that_differ_by_a_digit_are_not_near_matches(table):
+    with pytest.raises(InputError) as error:
+        align(table.assign(id=["13001", "13003", "13005"]), ["13001", "13003", "13007"])
+    assert "Near matches" not in str(error.value)
