@@ -5,7 +5,7 @@ import numpy as np
 from spatialbayes.arrays import Floats
 from spatialbayes.errors import listing
 from spatialbayes.io.rows import RowNames
-from spatialbayes.mcmc.diagnostics import diagnose
+from spatialbayes.mcmc.diagnostics import DIAGNOSTICS, diagnose
 from spatialbayes.model.priors import Fixed
 from spatialbayes.study.posterior import Posterior
 
@@ -19,6 +19,14 @@ def _parameter_faults(posterior: Posterior) -> list[str]:
         if not (is_fine or isinstance(model.priors[parameter.name], Fixed)):
             faults.append(f"{parameter.name} (R-hat {rhat:.3f}, ESS {min(bulk, tail):,.0f})")
     return faults
+
+
+def _diagnose_known(risks: Floats) -> Floats:
+    """An area that lacks its covariates has NaN for draws, and those cannot be ranked."""
+    is_known = ~np.isnan(risks[:, 0, 0])
+    diagnostics = np.full((len(risks), len(DIAGNOSTICS)), np.nan)
+    diagnostics[is_known] = diagnose(risks if is_known.all() else risks[is_known])
+    return diagnostics
 
 
 def _risk_faults(diagnostics: Floats, names: RowNames) -> list[str]:
@@ -39,6 +47,5 @@ def unconverged(posterior: Posterior, names: RowNames, threads: int | None, *, t
     if faults and not thorough:
         return faults
     count = len(posterior.model.outcome.lower)
-    return faults + _risk_faults(
-        posterior.by_blocks(count, lambda rows: diagnose(posterior.risk(rows)), threads), names
-    )
+    diagnostics = posterior.by_blocks(count, lambda rows: _diagnose_known(posterior.risk(rows)), threads)
+    return faults + _risk_faults(diagnostics, names)

@@ -17,7 +17,8 @@ from spatialbayes.study.units import DrawsOf, Units
 
 def _table(draws: Floats, names: list[str], null: Floats | float, level: float, interval: str) -> pd.DataFrame:
     table = pd.DataFrame(summarise(draws, level, interval), index=names, columns=SUMMARIES)
-    return table.assign(exceedance=(draws > np.reshape(null, (-1, 1, 1))).mean(axis=(1, 2)))
+    above = (draws > np.reshape(null, (-1, 1, 1))).mean(axis=(1, 2))
+    return table.assign(exceedance=np.where(table["mean"].isna(), np.nan, above))
 
 
 def _as_printed(median: float, lower: float, upper: float) -> str:
@@ -29,6 +30,8 @@ def _as_printed(median: float, lower: float, upper: float) -> str:
 def covariate_effects(
     posterior: Posterior, per: Mapping[str, float | str], level: float, interval: str
 ) -> pd.DataFrame:
+    if not isinstance(per, Mapping):
+        raise InputError(f"per= is a dict of increments by covariate, such as {{'pm10': 10}}, not {per!r}.")
     model = posterior.model
     columns = {name: index for index, name in enumerate(model.design.names) if name != "Intercept"}
     steps = dict.fromkeys(columns, 1.0)
@@ -54,10 +57,8 @@ def covariate_effects(
 def contrast(posterior: Posterior, units: Units, first: Any, second: Any, level: float, interval: str) -> pd.DataFrame:
     """``units`` has one key column, and each side is one of its values or a list of them."""
     known = id_texts(units.keys.iloc[:, 0])
-    exposures, risk = (
-        units.total(np.nan_to_num(posterior.model.outcome.exposure)),
-        units.averaging(posterior, posterior.risk),
-    )
+    exposures = units.total(np.nan_to_num(posterior.model.outcome.exposure))
+    risk = units.averaging(posterior, posterior.risk)
     sides = []
     for side in (first, second):
         wanted = id_texts(side if pd.api.types.is_list_like(side) else [side]).unique()
@@ -66,14 +67,10 @@ def contrast(posterior: Posterior, units: Units, first: Any, second: Any, level:
         chosen = known.get_indexer(wanted)
         chosen = chosen[exposures[chosen] > 0] if exposures[chosen].any() else chosen
         weights = exposures[chosen] if exposures[chosen].any() else np.ones(len(chosen))
-        sides.append(
-            sum(
-                weight * risk(np.array([unit]))[0] for unit, weight in zip(chosen, weights / weights.sum(), strict=True)
-            )
-        )
-    table = _table(
-        np.array([sides[0] / sides[1], sides[0] - sides[1]]), ["ratio", "difference"], np.array([1, 0]), level, interval
-    )
+        shares = zip(chosen, weights / weights.sum(), strict=True)
+        sides.append(sum(share * risk(np.array([unit]))[0] for unit, share in shares))
+    draws = np.array([sides[0] / sides[1], sides[0] - sides[1]])
+    table = _table(draws, ["ratio", "difference"], np.array([1, 0]), level, interval)
     return table.iloc[1:] if posterior.model.family.link is IDENTITY else table
 
 
@@ -85,7 +82,7 @@ def rank_draws(posterior: Posterior, count: int, draws_of: DrawsOf) -> DrawsOf:
     is_known = ~np.isnan(values[:, 0, 0])
     for chain in range(values.shape[1]):
         for draws in np.array_split(np.arange(values.shape[2]), 1 + values[:, 0].size // 2**20):
-            cells = np.ix_(is_known, [chain], draws)
+            cells = np.ix_(np.flatnonzero(is_known), np.array([chain]), draws)
             values[cells] = rankdata(-values[cells], axis=0)
     return lambda block: values[block].astype(float)
 

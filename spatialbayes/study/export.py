@@ -24,7 +24,7 @@ def parameter_draws(posterior: Posterior) -> xr.Dataset:
         name = parameter.name.replace("/", "\N{DIVISION SLASH}")
         variables[f"{name} (coefficient)" if name in _RESERVED else name] = (("chain", "draw"), draws)
     chains, draws = posterior.shape
-    notes = {"note": note for note in caveats(posterior.model)}
+    notes = {"note": note} if (note := " ".join(caveats(posterior.model))) else {}
     return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(draws)}, notes)
 
 

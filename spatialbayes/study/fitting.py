@@ -10,7 +10,8 @@ from spatialbayes.formula.parse import parse
 from spatialbayes.model.families import family_named
 from spatialbayes.model.parameters import Choice, as_choices
 from spatialbayes.model.terms import KINDS, check_options, is_spatial
-from spatialbayes.study.assemble import Joining, as_table, assemble
+from spatialbayes.study.assemble import assemble
+from spatialbayes.study.joining import Joining, as_table
 from spatialbayes.study.measures import Column, Measures
 from spatialbayes.study.region import find_region, has_geometry, id_column, with_row_ids
 from spatialbayes.study.response import Suppressed
@@ -89,12 +90,8 @@ def fit(
     >>> fit.summary().index.tolist()
     ['Intercept', 'bym2(id).sigma', 'bym2(id).phi']
     """
-    effort, choices, chosen_family = (
-        Effort(chains, draws, threads, seed, progress),
-        as_choices(priors),
-        family_named(family),
-    )
-    parts = parse(formula, KINDS)
+    effort, joining = Effort(chains, draws, threads, seed, progress), Joining(recode, unmatched, repeated)
+    parts, choices, chosen_family = parse(formula, KINDS), as_choices(priors), family_named(family)
     for call in parts.calls:
         check_options(call)
     areas, data = None if areas is data and has_geometry(data) else areas, as_table(data)
@@ -103,7 +100,7 @@ def fit(
         data, id = with_row_ids(data)
     region = find_region(data, id, areas, graph, spatial=any(map(is_spatial, parts.calls)), trust_graph=trust_graph)
     measures = Measures(expected, population, trials, standard_errors, suppressed, fractional)
-    study, model = assemble(parts, data, region, chosen_family, measures, Joining(recode, unmatched, repeated), choices)
+    study, model = assemble(parts, data, region, chosen_family, measures, joining, choices)
 
     result = Fit(study, *draw(model, study.row_names, effort))
     if not result.converged or result.run.interrupted:

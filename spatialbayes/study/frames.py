@@ -46,9 +46,15 @@ def _pack(values: pd.Series | pd.Index, key: str, arrays: Arrays) -> dict[str, A
             "levels": _pack(dtype.categories, f"{key}_levels", arrays),
         }
     if dtype.name == "geometry":
-        shapes = values.to_wkb()
-        arrays[key], arrays[f"{key}_lengths"] = np.frombuffer(b"".join(shapes), np.uint8), shapes.map(len).to_numpy()
-        return {"kind": "geometry", "crs": values.crs and values.crs.to_wkt()}
+        import shapely
+
+        shapes, crs = [shape or b"" for shape in shapely.to_wkb(values.to_numpy())], values.array.crs
+        arrays[key] = np.frombuffer(b"".join(shapes), np.uint8)
+        arrays[f"{key}_lengths"] = np.array([len(shape) for shape in shapes])
+        return {"kind": "geometry", "crs": crs and crs.to_wkt()}
+    if isinstance(dtype, pd.IntervalDtype):  # as pandas.cut makes
+        ends = {end: _pack(getattr(values.array, end), f"{key}_{end}", arrays) for end in ("left", "right")}
+        return {"kind": "interval", "closed": dtype.closed} | ends
     if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
         arrays[key] = values.to_numpy().view(np.int64) if dtype.kind in "mM" else values.to_numpy()
         return {"kind": "numpy", "dtype": dtype.name}
@@ -58,6 +64,9 @@ def _pack(values: pd.Series | pd.Index, key: str, arrays: Arrays) -> dict[str, A
 
 
 def _unpack(about: dict[str, Any], key: str, arrays: Arrays) -> Any:
+    if about["kind"] == "interval":
+        left, right = (_unpack(about[end], f"{key}_{end}", arrays) for end in ("left", "right"))
+        return pd.arrays.IntervalArray.from_arrays(left, right, about["closed"])
     stored = arrays[key]
     if about["kind"] == "category":
         return pd.Categorical.from_codes(stored, _unpack(about["levels"], f"{key}_levels", arrays), about["ordered"])
@@ -65,7 +74,7 @@ def _unpack(about: dict[str, Any], key: str, arrays: Arrays) -> Any:
         from geopandas.array import from_wkb
 
         pieces = np.split(stored, arrays[f"{key}_lengths"].cumsum()[:-1])
-        return from_wkb(np.array([piece.tobytes() for piece in pieces], dtype=object), crs=about["crs"])
+        return from_wkb(np.array([piece.tobytes() or None for piece in pieces], dtype=object), crs=about["crs"])
     if about["kind"] == "numpy":
         return stored.astype(about["dtype"])
     return pd.Series(from_bytes(stored), dtype=about["dtype"]).array

@@ -43,6 +43,8 @@ def scale_for(model: Specification, what: str, threshold: float, breaks: Sequenc
             raise InputError("The exceedance map has fixed bands, so it takes no breaks=.")
         return exceedance_scale(label=f"Probability that\n{name} > {threshold:.3g}")
     if what == "smr":
+        if link is IDENTITY:
+            raise InputError("A Gaussian fit has no ratio of observed to expected. Map its 'risk', the fitted mean.")
         return ratio_scale(label="Observed / expected", breaks=breaks)
     if link is IDENTITY:
         if breaks is not None:

@@ -142,7 +142,7 @@ def finish_outcome(outcome: Outcome, family: Family, measures: Measures) -> Outc
         return replace(outcome, exposure=outcome.exposure * (cases / exposure), base_rate=cases / exposure)
     if outcome.basis == "expected" and max(cases, exposure) > 50 and not 0.1 < cases / exposure < 10:
         notify(
-            f"There are {cases:,.0f} cases against {exposure:,.1f} expected, so every relative risk will be far from 1. "
-            "If that column is a population, pass it as population=."
+            f"There are {cases:,.0f} cases against {exposure:,.1f} expected, so every relative risk will be far from "
+            "1. If that column is a population, pass it as population=."
         )
     return outcome

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from formulaic.parser.types import Term as Offset
 
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.formula.design import design_matrix, evaluate
@@ -13,23 +14,34 @@ from spatialbayes.io.ids import as_ids, match_ids
 from spatialbayes.io.rows import RowNames
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.terms import KINDS, Term
-from spatialbayes.study.assemble import Study, as_table, without_geometry
+from spatialbayes.study.assemble import Study
+from spatialbayes.study.joining import as_table, without_geometry
 from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.region import has_column
 
 
-def _new_outcome(study: Study, fitted: Outcome, table: pd.DataFrame, offsets: list) -> Outcome:
+def _new_outcome(study: Study, fitted: Outcome, table: pd.DataFrame, offsets: list[Offset]) -> Outcome:
     """Nothing is observed. The exposure matters only as a weight, so it may be absent."""
     unknown, zeros = np.full(len(table), np.nan), np.zeros(len(table))
     exposure, shift = unknown if fitted.basis != "none" else zeros + 1, zeros
     if fitted.basis != "offset":
-        shift = sum((evaluate(offset, table) for offset in offsets), zeros)
+        shift = sum((evaluate(offset, table, study.table) for offset in offsets), zeros)
     elif all(has_column(table, name) for name in columns_of(offsets)):
-        exposure = np.exp(sum(evaluate(offset, table) for offset in offsets))
+        exposure = np.exp(sum(evaluate(offset, table, study.table) for offset in offsets))
     if study.exposure is not None and (not isinstance(study.exposure, str) or has_column(table, study.exposure)):
         exposure = read_column(table, study.exposure, fitted.basis) * fitted.base_rate
     return replace(fitted, lower=unknown, upper=unknown, exposure=exposure, errors=zeros, shift=shift)
+
+
+def require_weights(study: Study, outcome: Outcome) -> None:
+    """Without its exposure, a small area would count as much as a large one in a group's risk."""
+    if (is_wrong := ~(np.isfinite(outcome.exposure) & (outcome.exposure >= 0))).any():
+        source = repr(study.exposure) if isinstance(study.exposure, str) else "the offset's column"
+        raise InputError(
+            f"by= weights each row by its exposure, but {source} is missing or negative in the new rows "
+            f"{listing(study.row_names[is_wrong])}. Add it, or leave out by=."
+        )
 
 
 def _new_levels(

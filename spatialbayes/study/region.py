@@ -62,8 +62,11 @@ def id_column(data: pd.DataFrame, areas: Any, calls: list[Call], id: str | None)
         return named.pop()
     frames = [frame for frame in (data, areas) if isinstance(frame, pd.DataFrame)]
     likely = [frame.attrs.get("id") or frame.index.name for frame in frames]
-    if isinstance(areas, pd.DataFrame):
-        likely += [call.column for call in calls if has_column(areas, call.column) and _is_key(areas, call.column)]
+    polygons = data if areas is None else areas
+    if has_geometry(polygons):
+        likely += [
+            call.column for call in calls if has_column(polygons, call.column) and _is_key(polygons, call.column)
+        ]
     return next((find_column(data, name) for name in likely if name and has_column(data, name)), None)
 
 
@@ -79,15 +82,22 @@ def _own_areas(data: GeoDataFrame, id: str) -> GeoDataFrame:
 
 
 def _other_areas(areas: Any, data: pd.DataFrame, id: str) -> GeoDataFrame:
-    """The ids that the map was read with, unless the table plainly refers to the map's column of its own name."""
+    """Index the map by the ids that it was read with or by its column called ``id``: whichever the table uses."""
     if not isinstance(areas, pd.DataFrame) or not has_column(areas, id):
         return as_areas(areas)
     declared = areas.attrs.get("id")
-    if declared in areas.columns and name_key(declared) != name_key(id):
-        wanted = id_texts(data[id]).str.lstrip("0")
-        if wanted.isin(id_texts(areas[declared]).str.lstrip("0")).any():
-            return as_areas(areas)
-    return as_areas(areas, id)
+    if declared not in areas.columns or name_key(declared) == name_key(id):
+        return as_areas(areas, id)
+    wanted, as_read, namesake = (
+        id_texts(column).str.lstrip("0") for column in (data[id], areas[declared], areas[find_column(areas, id)])
+    )
+    by_read, by_namesake = wanted.isin(as_read), wanted.isin(namesake) & namesake.is_unique
+    if by_read.sum() == by_namesake.sum() > 0 and (as_read != namesake)[as_read.isin(wanted)].any():
+        raise InputError(
+            f"The table's {id!r} matches two of the map's columns, {declared!r} and {id!r}, which give the same ids to "
+            f"different areas. Read the map with id={id!r}, or remove that column from it."
+        )
+    return as_areas(areas, id if by_namesake.sum() > by_read.sum() else None)
 
 
 def _on_areas(neighbours: Neighbours, areas: GeoDataFrame) -> Neighbours:

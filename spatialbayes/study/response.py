@@ -48,17 +48,17 @@ def _stated(text: str, least: int) -> Range | None:
     return _UNKNOWN if text in _MISSING_WORDS else None
 
 
-def _by_marker(suppressed: Suppressed, markers: list[str], has_blanks: bool) -> dict[str, Range]:
+def _by_marker(suppressed: Suppressed, markers: list[str], gaps: list[str]) -> dict[str, Range]:
     if isinstance(suppressed, Mapping):
         keyed = {name_key(id_text(marker)): limits for marker, limits in suppressed.items()}
         return {key: _UNKNOWN if ends is None else _checked(ends, f"That of {key!r}") for key, ends in keyed.items()}
     if suppressed is None:
         return {}
     limits = _checked(suppressed, "suppressed")
-    if has_blanks and not markers:
+    if gaps and not markers:
         raise InputError(
-            "suppressed= gives a range, but no count is marked as hidden, and blank cells are taken as missing. "
-            f"If blank means hidden, say so with suppressed={{'': {tuple(suppressed)}}}."
+            f"suppressed= gives a range, but no count is marked as hidden, and {gaps[0] or 'blank'} cells are taken as "
+            f"missing. If those are the hidden ones, say so with suppressed={{{gaps[0]!r}: {tuple(suppressed)}}}."
         )
     # Several markers may mean different things, and one with digits in it may be a mistyped count.
     return {markers[0]: limits} if len(markers) == 1 and not re.search(r"\d", markers[0]) else {}
@@ -74,7 +74,8 @@ def read_counts(column: pd.Series, labels: RowNames, suppressed: Suppressed) -> 
     # A table that shows its zeros hides only counts from 1 up.
     least = int(any(_NUMBER.fullmatch(text) and float(text) == 0 for text in texts))
     stated = {text: _stated(text, least) for text in texts}
-    stated |= _by_marker(suppressed, [text for text, limits in stated.items() if limits is None], "" in stated)
+    gaps = sorted(_MISSING_WORDS.intersection(stated))
+    stated |= _by_marker(suppressed, [text for text, limits in stated.items() if limits is None], gaps)
     if unread := [index for index, text in enumerate(texts) if stated[text] is None]:
         markers = [distinct[index] for index in unread]
         raise InputError(

@@ -92,7 +92,7 @@ class Fit:
     def risk(
         self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
     ) -> pd.DataFrame:
-        """One row for each row of the table, then for each area that has none. ``exceedance`` is P(risk > threshold)."""
+        """A row for each of the table's, then for each area that has none. ``exceedance`` is P(risk > threshold)."""
         question = risks.Question(self.posterior.risk, self._threshold(threshold), level, interval)
         return risks.table(self.study, self.posterior, by, question)
 
@@ -112,6 +112,8 @@ class Fit:
 
         A fit to expected counts needs the ``population`` column, and gives indirectly standardised rates.
         """
+        if not 0 < per < np.inf:
+            raise InputError(f"per must be a positive number of people, such as 100000, not {per!r}.")
         factor = per * risks.rate_at_unit_risk(self.study, self.posterior.model, population)
         question = risks.Question(
             lambda rows: factor * self.posterior.risk(rows), factor * self._threshold(None), level, interval
@@ -131,7 +133,7 @@ class Fit:
         return risks.table(self.study, self.posterior, by, question).drop(columns="exceedance")
 
     def raised(self, fdr: float = 0.05, threshold: float | None = None, by: By = None) -> pd.DataFrame:
-        """`risk`, with ``raised`` true for the largest set whose expected share of false discoveries is within ``fdr``."""
+        """`risk`, with ``raised`` true for the largest set whose expected share of false finds is within ``fdr``."""
         if not 0 < fdr < 1:
             raise InputError(f"fdr must be between 0 and 1, such as 0.05, not {fdr!r}.")
         table = self.risk(threshold, by)
@@ -173,6 +175,8 @@ class Fit:
     ) -> pd.DataFrame:
         """Risks for new rows, such as the same areas with changed covariates. Areas keep their fitted effects."""
         study, posterior = prediction.for_new_rows(self.study, self.posterior, new, self.seed)
+        if by is not None:
+            prediction.require_weights(study, posterior.model.outcome)
         question = risks.Question(posterior.risk, self._threshold(threshold), level, interval)
         return risks.table(study, posterior, by, question, crude=False)
 
@@ -184,7 +188,7 @@ class Fit:
         return export.by_row(posterior.by_blocks(len(self.study.labels), of_block))
 
     def posterior_predictive(self, seed: int | None = None) -> xr.DataArray:
-        """A new data set for each draw, as (chain, draw, row). Missing and hidden counts are predicted like any other."""
+        """A new data set for each draw, as (chain, draw, row). Missing and hidden counts are predicted too."""
         return self._simulated(self.posterior, seed)
 
     def prior_predictive(self, draws: int = 500, seed: int | None = None) -> xr.DataArray:
@@ -193,17 +197,17 @@ class Fit:
         return self._simulated(Posterior(model, *draw_prior(model, draws, generator)), seed)
 
     def pit(self) -> pd.Series:
-        """Where each observation falls in its leave-one-out prediction: uniform on (0, 1) if the model is calibrated."""
+        """Where each observation falls in its leave-one-out prediction: uniform on (0, 1) for a calibrated model."""
         return pd.Series(checks.pit(self.posterior, self.seed), self.study.labels, name="pit")
 
     def residuals(self, kind: str = "pearson") -> pd.Series:
-        """By row: ``"pearson"``, ``"response"`` (observed minus fitted) or ``"quantile"`` (the normal score of `pit`)."""
+        """By row: ``"pearson"``, ``"response"`` (observed minus fitted) or ``"quantile"`` (`pit` as a z-score)."""
         require_choice("kind", kind, ["pearson", "response", "quantile"])
         values = ndtri(self.pit()) if kind == "quantile" else checks.residuals(self.posterior, kind == "pearson")
         return pd.Series(values, self.study.labels, name="residual")
 
     def moran(self, permutations: int = 999) -> Moran:
-        """Moran's I of the Pearson residuals, averaged by area, with a permutation test for positive autocorrelation."""
+        """Moran's I of the Pearson residuals, averaged by area, with a permutation test for clustering."""
         return checks.residual_moran(self.study, self.posterior, permutations, self.seed)
 
     def sensitivity(self) -> pd.Series:
@@ -224,7 +228,7 @@ class Fit:
         return scores.loo(self.study, self.posterior, self.seed, refit)
 
     def waic(self) -> scores.Score:
-        """The widely applicable information criterion. It flatters a model with an effect for each row: prefer `loo`."""
+        """The widely applicable information criterion. It flatters models with an effect for each row: use `loo`."""
         return scores.waic(self.study, self.posterior)
 
     def dic(self) -> scores.Score:
@@ -240,20 +244,21 @@ class Fit:
         title: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw ``"risk"`` (the posterior mean), ``"exceedance"`` or the raw ``"smr"``. Save with ``.figure.savefig``."""
+        """Draw ``"risk"`` (the posterior mean), ``"exceedance"`` or the raw ``"smr"``. Save by ``.figure.savefig``."""
         require_choice("The map", what, mapping.MAPS)
         study, model, threshold = self.study, self.posterior.model, self._threshold(threshold)
         if study.region.areas is None:
             raise InputError("This fit has no polygons to draw. Pass them to fit as areas=.")
-        scale, is_long = mapping.scale_for(model, what, threshold, breaks), not study.row_ids.is_unique
+        is_long = not study.row_ids.is_unique
         table = self.risk(threshold, study.region.id if is_long else None)
-        values = pd.Series(table["mean" if what == "risk" else what].array, table[study.region.id])
+        scale = mapping.scale_for(model, what, threshold, breaks)
+        values = pd.Series(table["mean" if what == "risk" else what].array, table.iloc[:, 0])
         notes = risks.caveats(model) + ["Each area's rows are pooled."] * is_long
-        notes += ["The sampler has not converged."] * (not self.converged and what != "smr")
+        notes += [risks.NOT_CONVERGED] * (not self.converged and what != "smr")
         return mapping.draw_map(study, values, study.row_ids[model.outcome.is_informative], scale, notes, title, ax)
 
     def to_arviz(self) -> xr.DataTree:
-        """The draws for ArviZ: every summary row by name, and ``risk`` as (chain, draw, row) in the order of `risk`."""
+        """The draws for ArviZ: every summary row by name, and ``risk`` as (chain, draw, row) in `risk`'s order."""
         return export.to_tree(self.posterior)
 
     def save(self, path: PathLike) -> None:

@@ -18,6 +18,13 @@ from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.units import By, DrawsOf, Units, units_of
 
 NOT_AGE_ADJUSTED = "Not age-adjusted: expected counts are from the total population."
+NOT_CONVERGED = "The sampler has not converged."
+_BEFORE_ZEROS = "Risks are before the extra zeros: mean counts are lower by the share zero_probability."
+
+
+def require_threshold(threshold: object) -> None:
+    if not (isinstance(threshold, int | float | np.number) and np.isfinite(threshold)):
+        raise InputError(f"threshold= must be a finite number, not {threshold!r}.")
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,7 @@ class Question:
     across: Callable[[Posterior, int, DrawsOf], DrawsOf] | None = None  # a last step that needs all units at once
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.threshold, int | float | np.number) and np.isfinite(self.threshold)):
-            raise InputError(f"threshold must be a finite number, not {self.threshold!r}.")
+        require_threshold(self.threshold)
 
     def answer(self, posterior: Posterior, count: int, draws_of: DrawsOf) -> dict[str, Floats]:
         def of_block(indices: Integers) -> Floats:
@@ -78,13 +84,17 @@ def rate_at_unit_risk(study: Study, model: Specification, population: str | None
     used = outcome.is_informative[: len(study.table)]
     people = read_column(study.table, population, "population")[used]
     if not (people >= 0).all():
-        rows = listing(study.table.index[used][~(people >= 0)])
-        raise InputError(f"The population must be a number from 0 up, but is missing or negative in rows {rows}.")
+        raise InputError(
+            f"The population must be a number from 0 up, but is missing or negative in rows "
+            f"{listing(study.table.index[used][~(people >= 0)])}. Correct it; if recode= merged those rows, add up "
+            "their populations in the table first."
+        )
     return outcome.totals[1] / people.sum()
 
 
 def caveats(model: Specification) -> list[str]:
-    return [NOT_AGE_ADJUSTED] * (model.outcome.basis == "population")
+    is_inflated = model.family.name == "zero_inflated_poisson"
+    return [NOT_AGE_ADJUSTED] * (model.outcome.basis == "population") + [_BEFORE_ZEROS] * is_inflated
 
 
 def _crude_columns(model: Specification, units: Units) -> dict[str, Floats]:

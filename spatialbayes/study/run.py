@@ -47,17 +47,13 @@ class Run:
 
     def verdict(self, chains: int, draws: int) -> str:
         length = f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws"
-        length += (
-            f" (1 in {self.thinning} kept)" * (self.thinning > 1) + ", cut short by an interrupt" * self.interrupted
-        )
+        length += f" (1 in {self.thinning} kept)" * (self.thinning > 1)
+        length += ", cut short by an interrupt" * self.interrupted
         if not self.unconverged:
             return f"Converged with {length}."
-        is_long = draws * self.thinning >= MOST_ITERATIONS
-        step = (
-            "Simplify the model, tighten its priors, or set more draws"
-            if is_long
-            else "Leave draws unset, to run until converged"
-        )
+        step = "Run it again to the end" if self.interrupted else "Leave out draws=, to run until converged"
+        if draws * self.thinning >= MOST_ITERATIONS:
+            step = "Simplify the model, tighten its priors, or set a larger draws="
         return (
             f"Not converged with {length}, so do not rely on these results. R-hat should be under {RHAT} and ESS at "
             f"least {LEAST_ESS}, which fails for {listing(self.unconverged, 8)}. {step}."
@@ -90,7 +86,10 @@ def draw(model: Specification, names: RowNames, effort: Effort) -> tuple[Posteri
                 is_converged=is_converged,
                 report=report,
             )
-        report("Checking convergence", 0, None)
         posterior = posterior_of(draws)
-        faults = [] if passed else unconverged(posterior, names, effort.threads)
+        try:
+            report("Checking convergence", 0, None)
+            faults = [] if passed else unconverged(posterior, names, effort.threads)
+        except KeyboardInterrupt:
+            return posterior, Run(seed, draws.thinning, True, ["all that was left unchecked"])
     return posterior, Run(seed, draws.thinning, draws.interrupted, faults)

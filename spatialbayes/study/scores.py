@@ -124,7 +124,8 @@ class HeldOut:
     def _weigh(self, rows: Integers, predictors: Floats) -> tuple[tuple[Floats, Floats], Floats, Floats, Floats]:
         spread = self._conditional(rows, predictors)
         values = _log_likelihoods(self.posterior, rows, predictors, spread)
-        return spread, values, *smoothed_weights(-values)
+        weights, pareto_k = smoothed_weights(-values)
+        return spread, values, weights, pareto_k
 
     def scores(self, block: Integers) -> Floats:
         rows = self.rows[block]
@@ -158,8 +159,8 @@ class HeldOut:
 def loo(study: Study, posterior: Posterior, seed: int, refit: bool | str) -> Score:
     held_out = HeldOut(posterior)
     table = posterior.by_blocks(len(held_out.rows), held_out.scores)
-    for position in np.flatnonzero((table[:, 2] > PARETO_LIMIT) & bool(refit) | (refit == "all")):
-        elpd = held_out.refit(int(position), study, seed + 1 + int(position))
+    for position in np.flatnonzero((table[:, 2] > PARETO_LIMIT) & bool(refit) | (refit == "all")).tolist():
+        elpd = held_out.refit(position, study, seed + 1 + position)
         table[position] = elpd, table[position, :2].sum() - elpd, np.nan
     score = _score("loo", study, posterior, table)
     if len(score.unreliable):

@@ -89,7 +89,8 @@ def _read_groups(path: PathLike) -> dict[str, Arrays]:
                 f"release reads formats up to {FORMAT_VERSION}. Upgrade spatialbayes."
             )
         return {
-            name: {str(key): group[key].to_numpy() for key in group.data_vars} for name, group in tree.children.items()
+            name: {str(key): array.to_numpy() for key, array in group.data_vars.items()}
+            for name, group in tree.children.items()
         }
 
 
@@ -101,8 +102,8 @@ def _region(groups: dict[str, Arrays], settings: dict[str, Any]) -> Region:
         areas = GeoDataFrame(unpack_frame(groups["areas"]), geometry=about["geometry"])
         areas.attrs = {"id": about["id"], "notes": about["notes"]}
     if about := settings["graph"]:
-        links = (groups["graph"][name] for name in ("first", "second", "weight"))
-        neighbours = Neighbours.from_links(pd.Index(about["ids"], dtype="str"), *links, notes=tuple(about["notes"]))
+        ids, links = pd.Index(about["ids"], dtype="str"), groups["graph"]
+        neighbours = Neighbours.from_links(ids, links["first"], links["second"], links["weight"], tuple(about["notes"]))
     return Region(settings["id"], areas, neighbours)
 
 
@@ -141,5 +142,5 @@ def read_fit(path: PathLike) -> tuple[Study, Posterior, Run]:
         return study, Posterior(model, parameters, groups["fields"]["values"]), Run(**settings["run"])
     except InputError:
         raise
-    except (OSError, KeyError, ValueError) as error:
+    except (OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a fit saved by spatialbayes ({error}).") from error

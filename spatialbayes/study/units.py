@@ -9,6 +9,7 @@ import pandas as pd
 from spatialbayes.arrays import Floats, Integers
 from spatialbayes.errors import InputError, listing
 from spatialbayes.io.columns import find_column
+from spatialbayes.io.ids import id_texts
 from spatialbayes.model.specification import Specification
 from spatialbayes.study.assemble import Study
 from spatialbayes.study.posterior import Posterior
@@ -62,10 +63,14 @@ def _row_values(study: Study, name: str) -> pd.Series:
     if column.name == study.region.id:
         return pd.Series(study.row_ids, name=column.name)
     if areas is not None and is_on_map:
-        return pd.concat([column, areas[find_column(areas, name)].loc[study.absent]], ignore_index=True).rename(
-            column.name
-        )
-    return column.convert_dtypes(convert_string=False).reindex(range(len(table) + len(study.absent)))
+        # The map may spell a group otherwise, as "1" for 1, and that must not make a second group of it.
+        spellings = dict(zip(id_texts(column), column, strict=True))
+        from_map = areas[find_column(areas, name)].loc[study.absent]
+        values = [spellings.get(text, value) for text, value in zip(id_texts(from_map), from_map, strict=True)]
+        return pd.concat([column, pd.Series(values)], ignore_index=True).rename(column.name)
+    # A nullable type keeps the year 2019 from becoming 2019.0 beside a blank.
+    column = column.convert_dtypes() if column.dtype.kind in "biu" else column
+    return column.reindex(range(len(table) + len(study.absent)))
 
 
 def units_of(study: Study, model: Specification, by: By = None) -> Units:

@@ -1,0 +1,107 @@
+"""The user's table, made plain and matched to the areas by id."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spatialbayes.errors import InputError, require_choice
+from spatialbayes.formula.parse import Parts, categories_of, columns_of
+from spatialbayes.io.columns import find_column
+from spatialbayes.io.joins import align_table
+from spatialbayes.model.families import IDENTITY, Family
+from spatialbayes.model.outcome import Outcome
+from spatialbayes.study.region import Region
+
+MOST_ROWS = 5_000_000
+
+# The outcome travels through a join as columns, under the names by which notices call them.
+_ADDED = {"the counts": "lower", "their upper limits": "upper", "the exposures": "exposure"}
+_CARRIED = {"the standard errors": "errors", "the offsets": "shift"}
+
+
+@dataclass(frozen=True)
+class Joining:
+    """The options of `fit` for matching rows to areas."""
+
+    recode: Mapping[Any, Any] | None = None
+    unmatched: str = "raise"
+    repeated: str = "raise"
+
+    def __post_init__(self) -> None:
+        require_choice("unmatched", self.unmatched, ["raise", "drop"])
+        require_choice("repeated", self.repeated, ["raise", "keep"])
+
+
+def as_table(data: Any) -> pd.DataFrame:
+    """The user's frame, with any named index also as columns."""
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"data must be a pandas DataFrame, not a {type(data).__name__}. Read a file with read_table.")
+    if not 0 < len(data) <= MOST_ROWS:
+        raise InputError(f"The table must have from 1 to {MOST_ROWS:,} rows, not {len(data):,}.")
+    if data.index.names == [None]:
+        return data
+    levels = {name: data.index.get_level_values(name) for name in data.index.names if name and name not in data}
+    table = data.assign(**{str(name): values for name, values in levels.items()})
+    table.attrs.setdefault("id", data.index.name)
+    return table.reset_index(drop=True) if data.index.nlevels > 1 else table.rename_axis(None)
+
+
+def without_geometry(data: pd.DataFrame) -> pd.DataFrame:
+    """A plain frame that can be changed without touching the caller's."""
+    is_plain = [dtype.name != "geometry" for dtype in data.dtypes]
+    return pd.DataFrame(data if all(is_plain) else data.loc[:, is_plain])
+
+
+def _used_columns(table: pd.DataFrame, parts: Parts) -> tuple[list[str], list[str]]:
+    """The columns that the formula reads, and those among them that hold labels."""
+    grouping = [call.column for call in parts.calls]
+    used, labels = grouping + columns_of(parts.covariates), grouping + list(categories_of(parts.covariates))
+    return [find_column(table, name) for name in used], [find_column(table, name) for name in labels]
+
+
+def join(
+    table: pd.DataFrame, outcome: Outcome, region: Region, parts: Parts, joining: Joining, family: Family
+) -> tuple[pd.DataFrame, Outcome, list[str]]:
+    """Match rows to areas, merging or dropping them as asked, and say what was done."""
+    if region.id is None or region.ids is None:
+        if joining.recode is not None:
+            raise InputError("recode= needs a map to recode to. Pass areas= or graph=.")
+        return table, outcome, []
+    has_hidden, (keep, categories) = outcome.is_hidden.any(), _used_columns(table, parts)
+    extra = {name: getattr(outcome, field) for name, field in (_ADDED | _CARRIED).items()}
+    extra |= {"the known counts": outcome.observed, "the row": np.arange(len(table))}
+    keep += ["the row"] * (joining.repeated == "keep" and not table[region.id].is_unique)
+    keep += ["the offsets"] * bool(outcome.shift.any())
+    wide, notes = align_table(
+        pd.concat([table, pd.DataFrame(extra, index=table.index)], axis=1),
+        region.id,
+        region.ids,
+        cases=None if family.link is IDENTITY else "the known counts",
+        sums=[name for name, field in _ADDED.items() if field != "upper" or has_hidden],
+        keep=keep,
+        categories=categories,
+        weight="the exposures",
+        recode=joining.recode,
+        unmatched=joining.unmatched,
+    )
+    joined: dict[str, Any] = {field: wide[name].to_numpy(dtype=float) for name, field in (_ADDED | _CARRIED).items()}
+    joined["upper"] = joined["upper" if has_hidden else "lower"]
+    if family.link is IDENTITY and (joined["exposure"] > 1).any():
+        raise InputError("recode= would add up Gaussian responses. Combine those areas' rows in the table yourself.")
+    return wide.iloc[:, : table.shape[1]], replace(outcome, **joined), notes
+
+
+def refuse_omitted_rows(data: pd.DataFrame, ids: pd.Series | None, known: pd.Index | None) -> None:
+    """Areas left out of an export because their counts are small are not missing at random.
+
+    ``data`` is the table as it was read, and ``ids`` are those of its rows that are among the ``known`` areas.
+    """
+    for flag, rows, setting in [("omits_suppressed", "suppressed", "Suppressed"), ("omits_zeros", "zero", "Zero")]:
+        if data.attrs.get(flag) and (ids is None or known is None or not len(ids) == len(known) == ids.nunique()):
+            raise InputError(
+                f"This export's footer says that rows with {rows} counts were left out. Using the rest would "
+                f"overstate the risk in small areas. Export it again with 'Show {setting} Values' ticked."
+            )
