@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from spatialbayes.cli.options import Counts, Files, Links
-from spatialbayes.errors import InputError
+from spatialbayes.cli.wording import recorded_notices
+from spatialbayes.errors import DataNotice, InputError
 from spatialbayes.geography.adjacency import adjacency
 from spatialbayes.geography.edits import edit_graph
 from spatialbayes.io.boundaries import read_areas
+from spatialbayes.io.columns import name_key
 from spatialbayes.io.graphs import read_graph
-from spatialbayes.io.ids import as_ids
 from spatialbayes.io.tables import read_table
-from spatialbayes.rates.indirect import expected_counts
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -29,30 +30,44 @@ def names(values: Sequence[str]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
+def _is_pair(recode: str) -> bool:
+    return "=" in recode and not Path(recode).is_file()
+
+
 def input_paths(boundaries: Path, files: Files, *groups: Links | Counts) -> list[Path]:
     given = [value for group in (files, *groups) for value in asdict(group).values() if isinstance(value, Path)]
-    return [boundaries, *given, *(Path(value) for value in files.recode if "=" not in value)]
+    return [boundaries, *given, *(Path(value) for value in files.recode if not _is_pair(value))]
 
 
 def read_inputs(boundaries: Path, files: Files) -> tuple[GeoDataFrame, pd.DataFrame, str]:
     """The map, the table, and the name of the table's id column."""
-    areas = read_areas(boundaries, id=files.id, layer=files.layer, encoding=files.areas_encoding, merge=files.merge)
+    options = {name: getattr(files, name) for name in ("sheet", "encoding", "decimal", "delimiter")}
+    if files.data is None and (stray := [name for name in ("data_id", *options) if getattr(files, name)]):
+        raise InputError(f"{stray[0]}= describes a table, so name that with --data.")
+    with recorded_notices(encoding="areas_encoding"):
+        areas = read_areas(boundaries, id=files.id, layer=files.layer, encoding=files.areas_encoding, merge=files.merge)
     if files.data is None:
         return areas, pd.DataFrame(areas.drop(columns=areas.active_geometry_name)), files.id
     id = files.data_id or files.id
-    options = {name: getattr(files, name) for name in ("sheet", "encoding", "decimal", "delimiter")}
-    return areas, read_table(files.data, id=id, **options), id
+    # The options say which of the map's columns the table refers to, so a namesake of the table's must not compete.
+    namesakes = [name for name in areas.columns if name_key(name) == name_key(id) != name_key(files.id)]
+    return areas.drop(columns=namesakes), read_table(files.data, id=id, **options), id
 
 
-def recoding(files: Files) -> pd.Series | None:
+def _read_recodes(path: str, known: pd.Index) -> list[tuple[str, str]]:
+    table = read_table(path)
+    if table.shape[1] != 2 or table.columns[1].lstrip("0") in known.str.lstrip("0"):
+        raise InputError(f"{path} must have a header and two columns: the old ids, then the new ones.")
+    with warnings.catch_warnings(action="ignore", category=DataNotice):
+        # An id such as 1.10 keeps its spelling only when its column is named as the id.
+        return list(zip(*(read_table(path, id=name)[name] for name in table.columns), strict=True))
+
+
+def recoding(files: Files, known: pd.Index) -> pd.Series | None:
+    """``--recode`` as new ids by old id."""
     pairs: list[Sequence[str]] = []
     for value in files.recode:
-        if "=" in value:
-            pairs.append(value.split("=", 1))
-        elif (table := read_table(value)).shape[1] == 2:
-            pairs += zip(*(as_ids(column, what=f"{name} in {value}") for name, column in table.items()), strict=True)
-        else:
-            raise InputError(f"{value} must have a header and two columns: the old ids, then the new ones.")
+        pairs += [value.split("=", 1)] if _is_pair(value) else _read_recodes(value, known)
     return pd.Series([new for _, new in pairs], [old for old, _ in pairs]) if pairs else None
 
 
@@ -73,11 +88,18 @@ def graph_for(areas: GeoDataFrame, links: Links) -> Any:
     }
     rule = {name: getattr(links, name) for name in ("rule", "tolerance", "k", "distance")}
     if links.graph is None:
+        if links.positions is not None:
+            raise InputError("--positions describes a neighbour file, so name that with --graph.")
         return adjacency(areas, **rule, **edits)
     if Links(**rule) != Links():
         raise InputError("--graph gives the neighbours, so --rule, --tolerance, --k and --distance do not apply.")
     graph = read_graph(links.graph, ids=areas.index, positions=links.positions)
     return edit_graph(graph, areas=areas, **edits) if any(edits.values()) else graph
+
+
+def graph_options(areas: GeoDataFrame, links: Links) -> dict[str, Any]:
+    """Only a graph from a file can be in the wrong order; one by distance need not resemble the borders."""
+    return {"graph": graph_for(areas, links), "trust_graph": links.trust_graph or links.graph is None}
 
 
 def hidden_ranges(values: Sequence[str]) -> Any:
@@ -90,32 +112,3 @@ def hidden_ranges(values: Sequence[str]) -> Any:
     if None in ranges and len(values) > 1:
         raise InputError("With several --suppressed ranges, each needs its marker, as in '*=1-4'.")
     return ranges.get(None, ranges) or None
-
-
-def stratified(table: pd.DataFrame, id: str, areas: GeoDataFrame, files: Files, counts: Counts) -> dict[str, Any]:
-    """The arguments that indirect and direct standardisation share."""
-    if counts.expected or (counts.cases is None) != counts.case_rows:
-        raise InputError("--strata needs either --cases or --case-rows, and makes its own expected counts.")
-    populations = None
-    if counts.populations:
-        their_id = counts.populations_id or id
-        populations = read_table(counts.populations, id=their_id, sheet=counts.populations_sheet)
-        populations = populations.rename(columns={their_id: id})
-    columns = {"id": id, "cases": counts.cases, "population": counts.population}
-    return columns | {
-        "populations": populations,
-        "areas": areas,
-        "unmatched": files.unmatched,
-        "recode": recoding(files),
-    }
-
-
-def standardised(table: pd.DataFrame, counts: Counts, shared: dict[str, Any]) -> pd.DataFrame:
-    """One row for each area, with ``observed`` and ``expected``."""
-    reference = read_table(counts.reference) if counts.reference else None
-    return expected_counts(table, strata=names(counts.strata), reference=reference, **shared)
-
-
-def refuse_stray_options(counts: Counts) -> None:
-    if not counts.strata and (counts.populations or counts.reference or counts.case_rows):
-        raise InputError("--populations, --reference and --case-rows are for standardising, and need --strata.")

@@ -1,11 +1,9 @@
 """The ``spatialbayes`` command. Each command imports its work when it runs, so that ``--help`` is quick."""
 
-import re
+import io
 import sys
-import textwrap
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +11,8 @@ from cyclopts import App, Parameter
 
 from spatialbayes import __version__
 from spatialbayes.cli.options import Boundaries, Counts, Files, Links, Model, Out, Sampling
+from spatialbayes.cli.outputs import say
+from spatialbayes.cli.wording import for_command_line
 from spatialbayes.errors import ConvergenceWarning, DataNotice, InputError
 
 NOT_CONVERGED = 3  # the exit status when results were written but should not be relied on
@@ -27,7 +27,6 @@ app = App(
 )
 
 _NO_COUNTS, _NO_LINKS, _NO_MODEL, _NO_SAMPLING = Counts(), Links(), Model(), Sampling()
-_OPTIONS = "|".join(field.name for group in (Files, Links, Counts, Model, Sampling) for field in fields(group))
 
 
 @app.command(sort_key=1)
@@ -98,41 +97,24 @@ def rates(
     return 0
 
 
-def _complain(kind: str, message: object) -> None:
-    """Print a message, with Python's option names spelled as on the command line."""
-    text = re.sub(
-        r"suppressed=\{(['\"])(.*?)\1: \((\d+), (\d+)\)\}",
-        lambda m: f"--suppressed '{m[2] or 'blank'}={m[3]}-{m[4]}'",
-        str(message),
-    )
-    text = re.sub(r"suppressed=\((\d+), (\d+)\)", r"--suppressed \1-\2", text)
-    text = re.sub(rf"(?<![\w(-])({_OPTIONS})=(True)?(?=(\S?))", _as_flag, text)
-    print(
-        textwrap.fill(f"{kind}: {text}", 110, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False),
-        file=sys.stderr,
-    )
-
-
-def _as_flag(option: re.Match[str]) -> str:
-    has_value = not option[2] and option[3] not in ("", ".", ",", ";", ":", ")")
-    return f"--{option[1].replace('_', '-')}{' ' * has_value}"
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy code page cannot spell every area's name
     with warnings.catch_warnings():
-        show_others = warnings.showwarning
+        show_others, shown = warnings.showwarning, set()
 
         def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-            if category is DataNotice:
-                _complain("Note", message)
-            elif category is not ConvergenceWarning:  # the closing summary gives that
+            if category is DataNotice and str(message) not in shown:
+                shown.add(str(message))
+                say(f"Note: {for_command_line(message)}", sys.stderr)
+            elif category not in (DataNotice, ConvergenceWarning):  # the closing summary gives the latter
                 show_others(message, category, *place)
 
         warnings.showwarning = show  # type: ignore[assignment]
-        warnings.simplefilter("default", DataNotice)
+        warnings.simplefilter("always", DataNotice)
         try:
             return app(arguments) or 0
         except InputError as error:
-            _complain("Error", error)
+            say(f"Error: {for_command_line(error)}", sys.stderr)
             return 1

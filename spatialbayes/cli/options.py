@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-Several = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
+Several = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
 Out = Annotated[Path, Parameter(help="The folder for the results.")]
 Boundaries = Annotated[Path, Parameter(help="A shapefile (zipped or not), GeoPackage, GeoJSON or Splus map.")]
 
@@ -32,7 +33,7 @@ class Files:
     """The table's decimal mark, where the file leaves that open."""
     delimiter: str | None = None
     """The table's separator, if it is detected wrongly."""
-    merge: bool = False
+    merge: Flag = False
     """Join polygons that share an id."""
     recode: Several = ()
     """Old ids and their new ones, as OLD=NEW or as a table of two columns."""
@@ -45,9 +46,9 @@ class Files:
 class Links:
     graph: Path | None = None
     """A GAL, INLA, GeoBUGS or edge-list file. One that holds only positions must be in the boundary file's order."""
-    positions: bool | None = None
-    """Read the numbers in a GAL file or edge list as positions, not ids."""
-    trust_graph: bool = False
+    positions: Annotated[bool | None, Parameter(negative="--no-positions")] = None
+    """Read the numbers in a GAL file or edge list as positions, or as ids, where they could be either."""
+    trust_graph: Flag = False
     """Use that graph although it hardly agrees with the polygons."""
     rule: Literal["queen", "rook", "knn", "distance"] = "queen"
     """How neighbours are found in the polygons."""
@@ -61,7 +62,7 @@ class Links:
     """Links to add, as ID,ID."""
     remove: Several = ()
     """Links to remove, as ID,ID."""
-    join_islands: bool = False
+    join_islands: Flag = False
     """Link each island to its nearest area."""
 
 
@@ -84,9 +85,9 @@ class Counts:
     """That table's sheet in a workbook."""
     reference: Path | None = None
     """A table of reference rates by stratum. The default is the study's own."""
-    case_rows: bool = False
+    case_rows: Flag = False
     """Each row of the table is one case."""
-    fractional: bool = False
+    fractional: Flag = False
     """Accept counts that are not whole, because cases were shared among areas."""
 
 

@@ -1,0 +1,55 @@
+"""``--strata``: from the options and a registry's tables to expected counts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from spatialbayes.cli import inputs
+from spatialbayes.cli.options import Counts, Files
+from spatialbayes.cli.wording import recorded_notices
+from spatialbayes.errors import InputError
+from spatialbayes.io.columns import find_column
+from spatialbayes.io.joins import recode_ids
+from spatialbayes.io.tables import read_table
+from spatialbayes.rates.indirect import expected_counts
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+def refuse_stray_options(counts: Counts) -> None:
+    if not counts.strata and (counts.populations or counts.reference or counts.case_rows):
+        raise InputError("--populations, --reference and --case-rows are for standardising, and need --strata.")
+    if not counts.populations and (counts.populations_id or counts.populations_sheet):
+        raise InputError("--populations-id and --populations-sheet describe a table, so name it with --populations.")
+
+
+def _read_populations(id: str, files: Files, counts: Counts) -> pd.DataFrame | None:
+    if counts.populations is None:
+        return None
+    their_id = counts.populations_id or id
+    with recorded_notices(id="populations_id", sheet="populations_sheet"):
+        table = read_table(counts.populations, id=their_id, sheet=counts.populations_sheet, decimal=files.decimal)
+    return table.drop(columns=table.columns.intersection([id]).difference([their_id])).rename(columns={their_id: id})
+
+
+def stratified(table: pd.DataFrame, id: str, areas: GeoDataFrame, files: Files, counts: Counts) -> dict[str, Any]:
+    """The arguments that indirect and direct standardisation share."""
+    if counts.expected or (counts.cases is None) != counts.case_rows:
+        raise InputError("--strata needs either --cases or --case-rows, and makes its own expected counts.")
+    populations = _read_populations(id, files, counts)
+    if (recode := inputs.recoding(files, areas.index)) is not None:
+        cases = counts.cases and find_column(table, counts.cases)
+        table = recode_ids(table, id, areas.index, recode, cases=cases, was="the cases' old id")
+        if populations is not None:
+            populations = recode_ids(populations, id, areas.index, recode, cases=None, was="the old id")
+    columns = {"id": id, "cases": counts.cases, "population": counts.population}
+    return columns | {"table": table, "populations": populations, "areas": areas, "unmatched": files.unmatched}
+
+
+def standardised(counts: Counts, shared: dict[str, Any]) -> pd.DataFrame:
+    """One row for each area, with ``observed`` and ``expected``."""
+    reference = read_table(counts.reference) if counts.reference else None
+    return expected_counts(strata=inputs.names(counts.strata), reference=reference, **shared)
