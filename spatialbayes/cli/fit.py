@@ -17,7 +17,7 @@ from spatialbayes.io.columns import find_column, name_key
 from spatialbayes.io.output import refuse_overwrite, staged_folder, write_table
 from spatialbayes.model.terms import KINDS
 from spatialbayes.study.fitting import fit
-from spatialbayes.study.mapping import default_threshold, risk_name
+from spatialbayes.study.mapping import risk_name
 from spatialbayes.study.region import has_column
 from spatialbayes.study.result import Fit
 from spatialbayes.study.risks import NOT_CONVERGED, caveats, require_threshold
@@ -138,7 +138,7 @@ def run_fit(
         require_threshold(model.threshold)
     with staged_folder(out, inputs=sources) as folder:
         result = fit(**_arguments(boundaries, files, counts, links, model), **asdict(sampling))
-        threshold = default_threshold(result.posterior.model) if model.threshold is None else model.threshold
+        threshold = result.posterior.model.threshold if model.threshold is None else model.threshold
         risk = _with_names(result, result.risk(threshold))
         _write(result, risk, threshold, folder)
     say(f"{_describe(result, risk, threshold)}\n\nWrote {', '.join(OUTPUTS)} in {out}")

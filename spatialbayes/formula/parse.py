@@ -28,8 +28,21 @@ class Call:
     options: dict[str, Any]
 
     @property
+    def by(self) -> str | None:
+        return self.options.get("by")
+
+    @property
     def name(self) -> str:
-        return f"{self.kind}({self.column})"
+        return f"{self.kind}({self.column}, by={self.by})" if self.by else f"{self.kind}({self.column})"
+
+
+@dataclass(frozen=True)
+class Product:
+    """One call, two multiplied together, or one times the covariate whose slope it lets vary."""
+
+    name: str
+    calls: list[Call]
+    slope: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,16 @@ class Parts:
     response: Term
     covariates: list[Term]  # the intercept among them
     offsets: list[Term]
-    calls: list[Call]
+    products: list[Product]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for product in self.products for call in product.calls]
+
+    @property
+    def groupings(self) -> list[str]:
+        """The columns whose values are the random terms' levels."""
+        return list(dict.fromkeys(name for call in self.calls for name in (call.column, call.by) if name))
 
     def as_typed(self, name: str) -> str:
         """Undo formulaic's respacing, so that ``I(aff / 10)`` is called what the user called it."""
@@ -70,15 +92,32 @@ def parse(text: str, kinds: Collection[str]) -> Parts:
     parts = Parts(text, formula.lhs[0], [], [], [])
     for term in formula.rhs:
         heads = [_function_name(factor) for factor in term.factors]
-        if len(heads) > 1 and any(head in kinds or head == "offset" for head in heads):
-            raise InputError(f"{term} multiplies a random term or an offset, which is not supported. Add it with '+'.")
-        if heads[0] in kinds:
-            parts.calls.append(_read_call(term.factors[0]))
-        else:
-            (parts.offsets if heads[0] == "offset" else parts.covariates).append(term)
+        if len(heads) > 1 and "offset" in heads:
+            raise InputError(f"{term} multiplies an offset. Add it with '+'.")
+        if any(head in kinds for head in heads):
+            parts.products.append(_read_product(term, parts, kinds))
+        elif heads[0] == "offset":
+            parts.offsets.append(term)
+        elif term not in parts.covariates:
+            parts.covariates.append(term)
     parts.covariates.sort(key=lambda term: term.degree)
     columns_of([parts.response, *parts.covariates, *parts.offsets], kinds)
     return parts
+
+
+def _read_product(term: Term, parts: Parts, kinds: Collection[str]) -> Product:
+    """A varying slope also adds its covariate to ``parts``."""
+    if len(term.factors) > 2:
+        raise InputError(f"A product has two factors, unlike {term}. For a copy of it for each group, use by=.")
+    calls, names, slope = [], [], None
+    for factor in term.factors:
+        if _function_name(factor) in kinds:
+            calls.append(_read_call(factor))
+            names.append(calls[-1].name)
+        else:
+            parts.covariates.extend({Term([factor])}.difference(parts.covariates))
+            names.append(slope := parts.as_typed(factor.expr))
+    return Product(":".join(names), calls, slope)
 
 
 def _syntax(factor: Factor) -> tuple[ast.Expression, dict[str, str]]:
@@ -101,12 +140,18 @@ def _function_name(factor: Factor) -> str | None:
 
 def _read_call(factor: Factor) -> Call:
     tree, quoted = _syntax(factor)
+
+    def name_of(node: ast.expr) -> str:
+        return str(node.value) if isinstance(node, ast.Constant) else quoted.get(ast.unparse(node), ast.unparse(node))
+
     match tree.body:
         case ast.Call(ast.Name(kind), [ast.Name() | ast.Attribute() as column], keywords) if all(
-            isinstance(keyword.value, ast.Constant) for keyword in keywords
+            isinstance(keyword.value, ast.Constant) or keyword.arg == "by" for keyword in keywords
         ):
-            options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
-            return Call(kind, quoted.get(ast.unparse(column), ast.unparse(column)), options)
+            options = {
+                str(each.arg): (name_of if each.arg == "by" else ast.literal_eval)(each.value) for each in keywords
+            }
+            return Call(kind, name_of(column), options)
     raise InputError(
         f'A term takes one column name, then options by name, as in bym2(code, components="inla"), not {factor.expr}.'
     )

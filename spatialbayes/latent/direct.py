@@ -26,7 +26,7 @@ def draw_given(
     model, cell_ranks = lower(
         replace(problem, likelihood=no_data, design=no_rows, pooling=NO_POOLING, family_parameter=-1)
     )
-    surrogate = fit_surrogate(model, values_at(model.hyperpriors, places[0]), np.empty((1, 0)))
+    surrogate = fit_surrogate(model, values_at(model.hyperpriors, places[0]), np.empty((1, 1, 0)))
     to_coefficients, to_fields = (matrix.tocsr() for matrix in maps)
     draws, frames = [], {}
     for position in places:

@@ -26,6 +26,7 @@ class Frame(NamedTuple):
     quadratic: Quadratic
     whitener: Whitener
     log_terms: Floats  # this frame's part of the exact log density, and the surrogate's log marginal
+    work: Floats
 
 
 def new_frame(model: Model, surrogate: Surrogate) -> Frame:
@@ -44,6 +45,7 @@ def new_frame(model: Model, surrogate: Surrogate) -> Frame:
         new_quadratic(model) if model.coupling.is_moving else surrogate.fixed,
         Whitener(*map(np.empty, sizes)),
         np.empty(2),
+        np.empty(2 * len(model.prior.pull)),
     )
 
 
@@ -65,7 +67,7 @@ def prepare(model: Model, expansion: Expansion, position: Floats, frame: Frame) 
         scatter(
             layout.piece_places, layout.piece_entries, starts[piece], starts[piece + 1], frame.strengths[piece], factor
         )
-    log_density -= factorise(layout.pattern, factor, centre)
+    log_density -= factorise(layout.pattern, factor, frame.work)
     log_density -= whiten_constraints(layout, frame.whitener, centre)
 
     for index in range(len(centre)):

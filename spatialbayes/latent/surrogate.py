@@ -143,12 +143,16 @@ def _average_slopes(data: Likelihood, parameter: float, predictors: Floats) -> F
 
 
 def fit_surrogate(model: Model, values: Floats, predictors: Floats | Singles) -> Surrogate:
-    """Match the likelihood's average slopes over draws of the predictors. One draw gives its Taylor expansion."""
-    predictors, parameter = floats(predictors), values[model.family_parameter] if model.family_parameter >= 0 else 0.0
-    centre = predictors.mean(axis=0)
-    extras = _average_slopes(model.likelihood, parameter, predictors) - _average_slopes(
-        model.likelihood, parameter, centre[None]
-    )
+    """Match the likelihood's average slopes over predictors shaped (chain, draw, row). One gives a Taylor expansion."""
+    data, parameter = model.likelihood, values[model.family_parameter] if model.family_parameter >= 0 else 0.0
+    means = predictors.mean(axis=1, dtype=float)
+    slopes = np.array([_average_slopes(data, parameter, floats(chain)) for chain in predictors])
+    # A chain still caught in the steep tail of exp would stiffen that row for all of them.
+    sizes = np.abs(slopes[:, 1])
+    shares = (sizes <= 3 * np.sort(sizes, axis=0)[len(sizes) // 2]).astype(float)
+    shares /= shares.sum(axis=0)
+    centre = (shares * means).sum(axis=0)
+    extras = (shares[:, None] * slopes).sum(axis=0) - _average_slopes(data, parameter, centre[None])
     surrogate = Surrogate(Expansion(centre, *extras), new_quadratic(model))
     expand(model, surrogate.expansion, values, surrogate.fixed)
     return surrogate

@@ -25,7 +25,7 @@ from spatialbayes.sparse.matrix import multiply
 
 _LEAST_CHAINS = 4  # in warm-up, however few are kept
 _TURN_ANGLE = 1.95  # a little past a quarter turn, so that successive draws are slightly opposed
-_TURN_REJECTION = 0.1
+_TURN_REJECTION = 0.12
 _MOST_KICKS = 40.0
 
 
@@ -34,7 +34,7 @@ class Rehearsal:
     visited: Floats  # positions, one a row
     steps: Floats  # the moves proposed from them
     errors: Floats  # the exact log ratio of each move, less the surrogate's
-    predictors: Singles
+    predictors: Singles  # (chain, draw, row)
     rates: Floats  # of acceptance, for each kind of move
 
 
@@ -71,7 +71,7 @@ def _expand_at_mode(model: Model, position: Floats, centre: Floats) -> Surrogate
     )
     weights = np.full(len(centre), np.inf)
     for _ in range(20):
-        surrogate = fit_surrogate(model, values, centre[None])
+        surrogate = fit_surrogate(model, values, centre[None, None])
         if (np.abs(surrogate.fixed.weights - weights) <= 0.2 * surrogate.fixed.weights + 1e-3).all():
             break
         multiply(model.design.by_row, cells_at(model, frame_at(model, surrogate, position), origin), target)
@@ -85,16 +85,21 @@ def _modes(model: Model, surrogate: Surrogate, threads: Threads, starts: Floats)
     return find_modes(_marginal(model, surrogate, threads), starts)
 
 
+def _kicks(kicks: float, rejection: float) -> float:
+    """The rejection rate falls with the square of the number of kicks. A surrogate that is exact needs none."""
+    if rejection < 1e-4 and kicks <= 2:
+        return 0.0
+    change = math.sqrt(rejection / max(1 - rejection, 0.1) ** 0.5 / _TURN_REJECTION)
+    return min(max(kicks * max(change, 0.6), 2.0), _MOST_KICKS)
+
+
 def _rehearse(chains: Chains, draws: int) -> Rehearsal:
     """Run, retune the turns, and return what happened after the first quarter."""
     record, tally = chains.run(NOTHING, chains.model.design.by_row, draws)
     rates = (tally[:, 1] + 0.5) / (tally[:, 0] + 1)
-    # A turn's energy error, and with it the rejection rate, falls with the square of the number of kicks.
-    rejection = max(1 - rates[TURN] - 0.5 / tally[TURN, 0], 0.01) / max(rates[TURN], 0.1) ** 0.5
-    kicks = chains.tuning.kicks * math.sqrt(rejection / _TURN_REJECTION)
-    chains.tuning = chains.tuning._replace(kicks=min(max(kicks, 1.0), _MOST_KICKS))
+    chains.tuning = chains.tuning._replace(kicks=_kicks(chains.tuning.kicks, 1 - tally[TURN, 1] / tally[TURN, 0]))
     trail, size = np.concatenate(record.trail[:, draws // 4 :]), len(chains.members[0].position)
-    visited, predictors = floats(trail[:, :size]), np.concatenate(record.fields[:, draws // 4 :])
+    visited, predictors = floats(trail[:, :size]), record.fields[:, draws // 4 :]
     return Rehearsal(visited, trail[:, size:-1] - visited, trail[:, -1], predictors, rates)
 
 

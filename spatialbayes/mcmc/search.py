@@ -19,7 +19,7 @@ _LEAST_CURVATURE = 0.15
 _LONGEST_STEP = 2.0
 _STEP_MULTIPLES = np.array([0.25, 1.0, 2.5])
 _NEGLIGIBLE = 12.0  # log units below the heaviest mode
-_GOOD_OVERLAP, _STICKY = 0.92, 3.0
+_GOOD_OVERLAP, _STICKY = 0.9, 4.0
 _LAPLACE_SCALE = 0.9  # a Student-t is closest to a normal when its scale is a little under the variance
 
 

@@ -63,16 +63,12 @@ def draw_prior(model: Specification, count: int, generator: np.random.Generator)
 
 
 def _joint_log_prior(term: Term, prior: p.Prior | None, draws: dict[str, Floats]) -> Floats | float:
-    names = [parameter.name for parameter in term.parameters(1.0) if parameter.role == "derived"]
-    derived = np.stack([draws[name] for name in names], axis=-1)
     if isinstance(prior, p.LogNormal):
-        return -0.5 * (np.log(derived) ** 2).sum(axis=-1) * (term.width - 1) / (term.width * prior.sd_log**2)
-    if not (isinstance(prior, p.InverseWishart) and term.partner):
+        logs = np.log([draws[parameter.name] for parameter in term.parameters(1.0) if parameter.role == "derived"])
+        return -0.5 * (logs**2).sum(axis=0) * (term.width - 1) / (term.width * prior.sd_log**2)
+    if not isinstance(prior, p.InverseWishart):
         return 0.0
-    sigmas = np.stack([draws[term.named(f"sigma[{level}]")] for level in term.partner.levels], axis=-1)
-    correlations, (first, second) = np.ones((*sigmas.shape, term.width)), np.triu_indices(term.width, 1)
-    correlations[..., first, second] = correlations[..., second, first] = derived
-    covariances = correlations * sigmas[..., None] * sigmas[..., None, :]
+    covariances = term.covariances(draws)
     traces = np.linalg.solve(covariances, prior.matrix(term.width)).trace(axis1=-2, axis2=-1)
     return -0.5 * ((prior.df + term.width + 1) * np.linalg.slogdet(covariances)[1] + traces)
 

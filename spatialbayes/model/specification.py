@@ -9,7 +9,7 @@ import numpy as np
 from spatialbayes.arrays import Integers
 from spatialbayes.formula.design import Design
 from spatialbayes.geography.neighbours import Neighbours
-from spatialbayes.model.families import Family
+from spatialbayes.model.families import IDENTITY, Family
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.parameters import Parameter, coefficient, joint
 from spatialbayes.model.priors import Prior
@@ -32,6 +32,13 @@ class Specification:
     @cached_property
     def unit(self) -> float:
         return self.family.unit(self.outcome)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The risk that counts as neither raised nor lowered. An overall rate is kept off 0 and 1 by half a case."""
+        if self.family.link is IDENTITY or self.outcome.is_relative:
+            return self.outcome.reference
+        return float(self.family.link.to_risk(self.family.link.crude(*self.outcome.totals)))
 
     @cached_property
     def hyperparameters(self) -> list[Parameter]:

@@ -1,6 +1,6 @@
 """Random terms as users write them: a sparse factor, perhaps times a small dense one or a covariate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -111,6 +111,8 @@ class Term:
     main: Factor
     partner: Factor | None = None
     weights: Floats | None = None  # a standardised covariate, or whether the row belongs to this copy
+    slope: str | None = None  # that covariate
+    by: str | None = None
     copy: str | None = None  # the level of ``by`` that this is the copy for
 
     @property
@@ -172,6 +174,14 @@ class Term:
         if self.link == "shared":
             result += [Parameter(self.named(f"loading[{level}]"), "derived") for level in levels]
         return result
+
+    def covariances(self, draws: Mapping[str, Floats]) -> Floats:
+        """A correlated term's covariance among its levels, shaped (..., level, level), from its summary rows."""
+        own = np.stack([draws[each.name] for each in self.parameters(1.0)[bool(self.kind.shape) :]], axis=-1)
+        sigmas, (first, second) = own[..., : self.width], np.triu_indices(self.width, 1)
+        correlations = np.ones((*sigmas.shape, self.width))
+        correlations[..., first, second] = correlations[..., second, first] = own[..., self.width :]
+        return correlations * sigmas[..., None] * sigmas[..., None, :]
 
     def structures(self, lattice: Lattice | None) -> list[Structure]:
         """The main factor's parts, with the term's sigma."""

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from spatialbayes.arrays import Floats, Positions
+from spatialbayes.arrays import Floats, Index, Positions
 from spatialbayes.compiler import allocating_kernel, inlined, kernel
 from spatialbayes.sparse.matrix import ONE, gather, scatter
 from spatialbayes.sparse.pattern import Pattern
@@ -16,46 +16,95 @@ from spatialbayes.sparse.pattern import Pattern
 _SMALLEST_PIVOT = 1e-15
 
 
+# A short triangle is one flat loop over these distances from the end of a column, as nested loops would spend their
+# time on mispredicted branches.
+_SHORT = 20
+_HEADS = np.array([length for length in range(1, _SHORT + 1) for _ in range(length)], dtype=np.uint8)
+_TAILS = np.array([length - step for length in range(1, _SHORT + 1) for step in range(length)], dtype=np.uint8)
+
+
 @inlined
-def _apply_update(pattern: Pattern, factor: Floats, first: int, end: int, length: int, work: Floats) -> None:
-    """Subtract a run of columns, four at a time so that they share the cost of scattering."""
-    starts, rows = pattern.starts, pattern.rows
-    while first + 4 <= end:
-        one, two = np.uint64(starts[first + 1] - length), np.uint64(starts[first + 2] - length)
-        three, four = np.uint64(starts[first + 3] - length), np.uint64(starts[first + 4] - length)
+def _subtract_products(starts: Positions, factor: Floats, first: Index, end: Index, length: Index, out: Floats) -> None:
+    """Subtract from ``out`` the last ``length`` entries of some columns, each times the first of those entries."""
+    column, count = np.uint64(first), np.uint64(length)
+    while column + np.uint64(4) <= np.uint64(end):
+        one, two = starts[column + ONE] - count, starts[column + np.uint64(2)] - count
+        three, four = starts[column + np.uint64(3)] - count, starts[column + np.uint64(4)] - count
         heads = factor[one], factor[two], factor[three], factor[four]
-        for step in range(np.uint64(length)):
-            work[rows[four + step]] -= (
-                heads[0] * factor[one + step]
-                + heads[1] * factor[two + step]
-                + heads[2] * factor[three + step]
-                + heads[3] * factor[four + step]
+        for step in range(count):
+            pair = heads[0] * factor[one + step] + heads[1] * factor[two + step]
+            out[step] -= pair + heads[2] * factor[three + step] + heads[3] * factor[four + step]
+        column += np.uint64(4)
+    while column < np.uint64(end):
+        one = starts[column + ONE] - count
+        head = factor[one]
+        for step in range(count):
+            out[step] -= head * factor[one + step]
+        column += ONE
+
+
+@inlined
+def _update_short(pattern: Pattern, factor: Floats, first: Index, end: Index, target: Index, count: Index) -> None:
+    column, starts, targets = np.uint64(first), pattern.starts, pattern.targets
+    while column + ONE < np.uint64(end):
+        one, two = np.uint64(starts[column + ONE]), np.uint64(starts[column + ONE + ONE])
+        for entry in range(np.uint64(count)):
+            head, tail = _HEADS[entry], _TAILS[entry]
+            factor[targets[target + entry]] -= (
+                factor[one - head] * factor[one - tail] + factor[two - head] * factor[two - tail]
             )
-        first += 4
-    for column in range(first, end):
-        head = np.uint64(starts[column + 1] - length)
-        scatter(rows, factor, head, starts[column + 1], -factor[head], work)
+        column += ONE + ONE
+    if column < np.uint64(end):
+        one = np.uint64(starts[end])
+        for entry in range(np.uint64(count)):
+            factor[targets[target + entry]] -= factor[one - _HEADS[entry]] * factor[one - _TAILS[entry]]
+
+
+@inlined
+def _update_long(
+    pattern: Pattern, factor: Floats, first: Index, end: Index, target: Index, below: Index, work: Floats
+) -> None:
+    place = np.uint64(target)
+    for length in range(ONE, np.uint64(below) + ONE):
+        for step in range(length):
+            work[step] = 0.0
+        _subtract_products(pattern.starts, factor, first, end, length, work)
+        for step in range(length):
+            factor[pattern.targets[place + step]] += work[step]
+        place += length
 
 
 @kernel
 def factorise(pattern: Pattern, factor: Floats, work: Floats) -> float:
-    """Overwrite a matrix's lower triangle with its factor, and return log det L. Overwrites ``work``."""
-    starts, rows, updates = pattern.starts, pattern.rows, pattern.updates
-    log_determinant, product = 0.0, 1.0
-    for column in range(len(starts) - 1):
-        diagonal, end = starts[column], starts[column + 1]
-        for entry in range(diagonal, end):
-            work[rows[entry]] = factor[entry]
-        for update in range(pattern.update_starts[column], pattern.update_starts[column + 1]):
-            first, last, length = updates[update, 0], updates[update, 1], updates[update, 2]
-            _apply_update(pattern, factor, np.int64(first), np.int64(last), np.int64(length), work)
-        root = math.sqrt(max(work[column], _SMALLEST_PIVOT * factor[diagonal]))
-        factor[diagonal] = reciprocal = 1.0 / root
-        for entry in range(diagonal + ONE, end):
-            factor[entry] = work[rows[entry]] * reciprocal
-        product *= root
-        if not 1e-100 < product < 1e100:  # one logarithm for many columns
-            log_determinant, product = log_determinant + math.log(product), 1.0
+    """Overwrite a matrix's lower triangle with its factor, and return log det L. ``work`` holds two values a column."""
+    starts, runs, size = pattern.starts, pattern.runs, len(pattern.starts) - 1
+    for column in range(size):
+        work[size + column] = _SMALLEST_PIVOT * factor[starts[column]]
+    log_determinant, product, target = 0.0, 1.0, np.uint64(0)
+    for run in range(len(runs) - 1):
+        first, end = runs[run], runs[run + 1]
+        for column in range(first, end):
+            diagonal, length = np.uint64(starts[column]), np.uint64(starts[column + ONE] - starts[column])
+            if column > first:
+                for step in range(length):
+                    work[step] = factor[diagonal + step]
+                _subtract_products(starts, factor, first, column, length, work)
+                for step in range(length):
+                    factor[diagonal + step] = work[step]
+            root = math.sqrt(max(factor[diagonal], work[np.uint64(size) + column]))
+            factor[diagonal] = reciprocal = 1.0 / root
+            for step in range(ONE, length):
+                factor[diagonal + step] *= reciprocal
+            product *= root
+            if not 1e-100 < product < 1e100:  # one logarithm for many columns
+                log_determinant, product = log_determinant + math.log(product), 1.0
+        below = np.uint64(starts[end] - starts[end - ONE]) - ONE
+        count = (below * (below + ONE)) >> ONE
+        if below <= _SHORT:
+            _update_short(pattern, factor, first, end, target, count)
+        else:
+            _update_long(pattern, factor, first, end, target, below, work)
+        target += count
     return log_determinant + math.log(product)
 
 

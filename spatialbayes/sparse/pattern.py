@@ -7,20 +7,25 @@ from scipy.sparse import csc_array
 from scipy.sparse.linalg import spilu
 
 from spatialbayes.arrays import Integers, Positions, positions
-from spatialbayes.compiler import allocating_kernel
+from spatialbayes.compiler import kernel
+from spatialbayes.errors import InputError
 from spatialbayes.sparse.matrix import groups_of, starts_of
 
 
-class Pattern(NamedTuple):
-    """The lower factor by columns, each with its diagonal first, and the updates that each column receives.
+MOST_ENTRIES = 3 * 10**8  # of a factor, or of its targets
 
-    An update comes from a run of neighbouring columns whose last ``length`` entries lie in the same rows.
+
+class Pattern(NamedTuple):
+    """The lower factor by columns, each with its diagonal first.
+
+    A run is a set of neighbouring columns that have the same rows below them. Eliminating it subtracts a triangle
+    from later columns, and ``targets`` says where its entries go: its last column first, each from the top down.
     """
 
     starts: Positions
     rows: Positions
-    update_starts: Positions
-    updates: Positions  # one row each: first column, end column, length
+    runs: Positions  # where each starts, and the last one ends
+    targets: Positions
 
 
 def elimination_ranks(rows: Integers, columns: Integers, size: int) -> Integers:
@@ -44,8 +49,29 @@ def elimination_ranks(rows: Integers, columns: Integers, size: int) -> Integers:
 def analyse(rows: Integers, columns: Integers, size: int) -> Pattern:
     """The pattern of the factor of a symmetric matrix with these entries, which may be in either triangle."""
     later, earlier = np.maximum(rows, columns), np.minimum(rows, columns)
-    starts, factor_rows = _fill(starts_of(later, size), positions(earlier[np.argsort(later)]))
-    return Pattern(starts, factor_rows, *_updates(starts.astype(np.int64), factor_rows))
+    row_starts, row_columns = starts_of(later, size), positions(earlier[np.argsort(later, kind="stable")])
+    counts = np.empty(size, np.uint32)
+    _fill(row_starts, row_columns, counts, counts[:0], counts[:0], np.empty((2, size), np.int64))
+    _refuse_beyond_limit(counts.sum(dtype=np.int64))
+    starts = positions(np.concatenate([[0], counts.cumsum()]))
+    factor_rows = np.empty(starts[-1], np.uint32)
+    _fill(row_starts, row_columns, counts, starts, factor_rows, np.empty((2, size), np.int64))
+
+    continues = (counts[:-1] == counts[1:] + 1) & (factor_rows[starts[:-2] + 1] == np.arange(1, size))
+    runs = positions(np.flatnonzero(np.concatenate([[True], ~continues, [True]])))
+    below = counts[runs[1:] - 1].astype(np.int64) - 1
+    _refuse_beyond_limit(total := (below * (below + 1) // 2).sum())
+    pattern = Pattern(starts, factor_rows, runs, np.empty(total, np.uint32))
+    _find_targets(pattern)
+    return pattern
+
+
+def _refuse_beyond_limit(entries: int) -> None:
+    if entries > MOST_ENTRIES:
+        raise InputError(
+            f"This model ties so many unknowns together that its factor needs {entries:,} entries, and the limit is "
+            f"{MOST_ENTRIES:,}. Use fewer neighbours, covariates, periods or products."
+        )
 
 
 def locate(pattern: Pattern, rows: Integers, columns: Integers) -> Positions:
@@ -63,50 +89,44 @@ def reach(pattern: Pattern, sources: Integers) -> Positions:
     return positions(np.flatnonzero(reached))
 
 
-@allocating_kernel
+@kernel
 def _mark_ancestors(starts: Positions, rows: Positions, reached: np.ndarray) -> None:
     for column in range(len(reached)):
         if reached[column] and starts[column] + 1 < starts[column + 1]:
             reached[rows[starts[column] + 1]] = True
 
 
-@allocating_kernel
-def _fill(row_starts: Positions, columns: Positions) -> tuple[Positions, Positions]:
-    """Each row of the factor is a subtree of the elimination tree: walk them once to count, and once to record."""
-    size = len(row_starts) - 1
-    parent, seen = np.empty(size, np.int64), np.empty(size, np.int64)
-    starts, filled, rows = np.empty(size + 1, np.uint32), np.empty(size, np.uint32), np.empty(0, np.uint32)
-    for recording in range(2):
-        for row in range(size):
-            parent[row], seen[row], filled[row] = -1, row, 1
-            if recording:
-                rows[starts[row]] = row
-            for entry in range(row_starts[row], row_starts[row + 1]):
-                column = np.int64(columns[entry])
-                while seen[column] != row:
-                    if recording:
-                        rows[starts[column] + filled[column]] = row
-                    if parent[column] < 0:
-                        parent[column] = row
-                    seen[column] = row
-                    filled[column] += 1
-                    column = parent[column]
-        if not recording:
-            starts[0] = 0
-            for column in range(size):
-                starts[column + 1] = starts[column] + filled[column]
-            rows = np.empty(starts[size], np.uint32)
-    return starts, rows
+@kernel
+def _fill(
+    row_starts: Positions, columns: Positions, counts: Positions, starts: Positions, rows: Positions, work: Integers
+) -> None:
+    """Count each column's entries, and record them if there is room. Each row is a subtree of the elimination tree."""
+    parent, seen = work[0], work[1]
+    for row in range(len(counts)):
+        parent[row], seen[row], counts[row] = -1, row, 1
+        if len(rows):
+            rows[starts[row]] = row
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            column = np.int64(columns[entry])
+            while seen[column] != row:
+                if len(rows):
+                    rows[starts[column] + counts[column]] = row
+                if parent[column] < 0:
+                    parent[column] = row
+                seen[column] = row
+                counts[column] += 1
+                column = parent[column]
 
 
-def _updates(starts: Integers, rows: Positions) -> tuple[Positions, Positions]:
-    size, counts = len(starts) - 1, np.diff(starts)
-    continues = (counts[:-1] == counts[1:] + 1) & (rows[starts[:-2] + 1] == np.arange(1, size))
-    leads = np.concatenate([[True], ~continues])
-    run_end = np.append(np.flatnonzero(leads)[1:], size)[leads.cumsum() - 1]
-    column = groups_of(starts)
-    entries = np.flatnonzero(leads[column] & (rows != column))
-    entries = entries[np.argsort(rows[entries], kind="stable")]
-    first, target = column[entries], rows[entries]
-    updates = np.column_stack([first, np.minimum(run_end[first], target), starts[first + 1] - entries])
-    return starts_of(target, size), positions(updates)
+@kernel
+def _find_targets(pattern: Pattern) -> None:
+    starts, rows, target = pattern.starts, pattern.rows, 0
+    for run_end in pattern.runs[1:]:
+        first, end = np.int64(starts[run_end - 1]), np.int64(starts[run_end])
+        for head in range(end - 1, first, -1):
+            place = np.int64(starts[rows[head]])
+            for entry in range(head, end):
+                while rows[place] != rows[entry]:
+                    place += 1
+                pattern.targets[target] = place
+                target += 1

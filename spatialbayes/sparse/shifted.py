@@ -24,7 +24,7 @@ class ShiftedMatrix:
     def _factor(self, scale: float, shift: Floats) -> tuple[Floats, float]:
         factor = scale * self._entries
         factor[self._diagonal] += shift
-        return factor, factorise(self._pattern, factor, np.empty(len(self._ranks)))
+        return factor, factorise(self._pattern, factor, np.empty(2 * len(self._ranks)))
 
     def log_determinant(self, scale: float, shift: Floats) -> float:
         return 2 * self._factor(scale, shift)[1]

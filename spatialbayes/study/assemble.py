@@ -21,39 +21,10 @@ from spatialbayes.model.terms import Term, is_spatial
 from spatialbayes.study.joining import Joining, join, refuse_omitted_rows, without_geometry
 from spatialbayes.study.measures import Column, Measures, check_outcome, finish_outcome, read_outcome
 from spatialbayes.study.region import Region
+from spatialbayes.study.factors import build_terms
+from spatialbayes.study.study import Study
 
 _NAMESAKES_RULE = {"geobugs": "geobugs", "inla": "inla", "stan": "inla"}
-
-
-@dataclass(frozen=True)
-class Study:
-    """The user's side of a fit. The model's rows are those of ``table``, and then the ``absent`` areas."""
-
-    formula: str
-    table: pd.DataFrame
-    absent: pd.Index
-    keys: list[str]  # the columns that say which row is which
-    region: Region
-    notes: list[str]
-    exposure: Column  # as it was given, for predicting new rows
-
-    @property
-    def row_ids(self) -> pd.Index:
-        return pd.Index(self.table[self.region.id]).append(self.absent)
-
-    @property
-    def row_names(self) -> RowNames:
-        return RowNames(self.labels, self.labels if self.region.id is None else self.row_ids)
-
-    @property
-    def labels(self) -> pd.Index:
-        """The table's index, continued over the absent areas, so that results align with the table in pandas."""
-        index = self.table.index
-        if not len(self.absent):
-            return index
-        if index.dtype.kind not in "iu" or index.hasnans:
-            return index.append(self.absent)
-        return index.astype(np.int64).append(pd.RangeIndex(len(self.absent)) + int(index.max()) + 1)
 
 
 def _padded(values: np.ndarray, count: int, fill: float) -> np.ndarray:
@@ -71,7 +42,7 @@ def _with_absent_areas(outcome: Outcome, design: Design, count: int) -> tuple[Ou
 
 def _keys(table: pd.DataFrame, id: str | None, parts: Parts) -> list[str]:
     """The id and the terms' columns, and in a long table the covariates that it takes to tell its rows apart."""
-    keys = list(dict.fromkeys([*([id] if id else []), *(find_column(table, call.column) for call in parts.calls)]))
+    keys = list(dict.fromkeys([*([id] if id else []), *(find_column(table, name) for name in parts.groupings)]))
     if not keys or table[keys[0]].is_unique:
         return keys
     covariates = [find_column(table, name) for name in columns_of(parts.covariates)]
@@ -81,18 +52,12 @@ def _keys(table: pd.DataFrame, id: str | None, parts: Parts) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def _term(call: Call, study: Study) -> Term:
-    column = find_column(study.table, call.column)
-    if column == study.region.id and study.region.ids is not None:
-        return Term(call, study.region.ids, study.region.ids.get_indexer(study.row_ids).astype(np.int64))
-    index, levels = pd.factorize(as_ids(study.table[column], what=f"column {column!r}"), sort=True)
-    return Term(call, levels, _padded(index.astype(np.int64), len(study.absent), -1))
-
-
 def _model_notes(study: Study, model: Specification, choices: Sequence[Choice]) -> list[str]:
     notes = []
     if len(study.absent):
-        is_predicted = model.design.names in ([], ["Intercept"]) and all(term.index[-1] >= 0 for term in model.terms)
+        is_predicted = model.design.names in ([], ["Intercept"]) and all(
+            term.index[-1] >= 0 and term.weights is None for term in model.terms
+        )
         fate = "are predicted by the model" if is_predicted else "cannot be estimated without their covariates"
         notes.append(f"{len(study.absent):,} areas have no row, and their risks {fate}: {listing(study.absent)}.")
     if (blank := np.isnan(model.outcome.lower[: len(study.table)])).any():
@@ -101,11 +66,11 @@ def _model_notes(study: Study, model: Specification, choices: Sequence[Choice]) 
             f"The response is blank in {blank.sum():,} rows, which are predicted as missing at random: {rows}."
         )
     for preset in (choice for choice in choices if isinstance(choice, str)):
-        terms = [term for term in model.terms if term.kind.is_intrinsic and "components" not in term.call.options]
+        terms = [term for term in model.terms if term.kind.is_intrinsic and "components" not in term.main.call.options]
         if terms and model.lattice and len(model.lattice.sizes) > 1:
             rule = _NAMESAKES_RULE.get(preset)
             advice = (
-                f'To match it, write {terms[0].name[:-1]}, components="{rule}").'
+                f'To match it, write {terms[0].main.call.name[:-1]}, components="{rule}").'
                 if rule
                 else "No rule here matches it."
             )
@@ -146,9 +111,10 @@ def assemble(
     absent = pd.Index([], dtype="str") if region.ids is None else region.ids[~region.ids.isin(table[region.id])]
     exposure = getattr(measures, outcome.basis, None)
     study = Study(parts.text, table, absent, _keys(table, region.id, parts), region, [], exposure)
-    terms = [_term(call, study) for call in parts.calls]
-    model = Specification(family, *_with_absent_areas(outcome, design, len(absent)), terms, region.neighbours)
-    model = replace(model, priors=choose_priors(model.parameters, choices))
+    outcome, design = _with_absent_areas(outcome, design, len(absent))
+    terms = build_terms(parts.products, study, design, outcome.is_informative)
+    model = Specification(family, outcome, design, terms, region.neighbours)
+    model = replace(model, priors=choose_priors(model.prior_slots, choices))
 
     fresh = _model_notes(study, model, choices)
     for note in fresh:

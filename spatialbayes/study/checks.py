@@ -12,7 +12,7 @@ from spatialbayes.errors import InputError, listing
 from spatialbayes.model.prior_draws import log_prior
 from spatialbayes.model.terms import is_spatial
 from spatialbayes.rates.autocorrelation import Moran, moran_of_values
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Effort, Run, draw
 from spatialbayes.study.scores import HeldOut, scored_rows
@@ -108,7 +108,7 @@ def _autocorrelation(study: Study, posterior: Posterior, seed: int) -> Iterator[
     if test.p_value < SIGNIFICANT:
         step = (
             "Try another spatial term"
-            if any(is_spatial(term.call) for term in posterior.model.terms)
+            if any(is_spatial(term.main.call) for term in posterior.model.terms)
             else "Add a spatial term"
         )
         text = f"Neighbouring areas have similar residuals ({figures}), so intervals are too narrow. {step}."
@@ -143,7 +143,7 @@ def _prior(study: Study, posterior: Posterior) -> Finding:
 
 def _confounding(study: Study, posterior: Posterior, seed: int) -> Iterator[Finding]:
     model = posterior.model
-    others = [term for term in model.terms if not is_spatial(term.call)]
+    others = [term for term in model.terms if not is_spatial(term.main.call)]
     if len(others) == len(model.terms) or not set(model.design.names) - {"Intercept"}:
         return
     plain, _ = draw(replace(model, terms=others), study.row_names, Effort(draws=250, seed=seed))

@@ -43,6 +43,7 @@ def fit(
     threads: int | None = None,
     seed: int | None = None,
     progress: bool | None = None,
+    memory: float = 1.0,
 ) -> Fit:
     """Fit link(risk) = intercept + covariates + terms by exact MCMC.
 
@@ -50,7 +51,8 @@ def fit(
     ----------
     formula
         Such as ``"cases ~ deprivation + bym2(code)"``. The terms are ``bym2``, ``bym``, ``icar``, ``leroux`` and
-        ``car`` of the column of area ids, and ``iid`` of any column.
+        ``car`` of the column of area ids, ``iid`` of any column, and ``rw1``, ``rw2`` and ``ar1`` of a column of periods. A colon multiplies
+        a term by another, by a covariate, or by ``correlated`` or ``shared`` of a column of diseases.
     data
         The table. Its rows are matched to areas by id.
     areas, graph
@@ -82,6 +84,9 @@ def fit(
         seed gives the same draws for any number of threads.
     progress
         Whether to show a bar; by default only in a terminal or a notebook. Ctrl-C keeps the draws so far.
+    memory
+        The GB that stored draws may take. Beyond it they are thinned, while the means, sds and default exceedances of
+        `Fit.summary` and `Fit.risk` still use every draw.
 
     Examples
     --------
@@ -90,7 +95,7 @@ def fit(
     >>> fit.summary().index.tolist()
     ['Intercept', 'bym2(id).sigma', 'bym2(id).phi']
     """
-    effort, joining = Effort(chains, draws, threads, seed, progress), Joining(recode, unmatched, repeated)
+    effort, joining = Effort(chains, draws, threads, seed, progress, memory), Joining(recode, unmatched, repeated)
     parts, choices, chosen_family = parse(formula, KINDS), as_choices(priors), family_named(family)
     for call in parts.calls:
         check_options(call)

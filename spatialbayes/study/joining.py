@@ -57,7 +57,7 @@ def without_geometry(data: pd.DataFrame) -> pd.DataFrame:
 
 def _used_columns(table: pd.DataFrame, parts: Parts) -> tuple[list[str], list[str]]:
     """The columns that the formula reads, and those among them that hold labels."""
-    grouping = [call.column for call in parts.calls]
+    grouping = parts.groupings
     used, labels = grouping + columns_of(parts.covariates), grouping + list(categories_of(parts.covariates))
     return [find_column(table, name) for name in used], [find_column(table, name) for name in labels]
 

@@ -13,7 +13,7 @@ from spatialbayes.model.families import IDENTITY, LOGIT
 from spatialbayes.model.specification import Specification
 from spatialbayes.plots.maps import choropleth
 from spatialbayes.plots.scales import Scale, difference_scale, exceedance_scale, ratio_scale
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +28,6 @@ def risk_name(model: Specification) -> str:
     if model.family.link is LOGIT:
         return "probability"
     return "rate" if model.outcome.basis == "offset" else "mean"
-
-
-def default_threshold(model: Specification) -> float:
-    if model.family.link is IDENTITY or model.outcome.is_relative:
-        return model.outcome.reference
-    return float(model.family.link.to_risk(model.family.link.crude(*model.outcome.totals)))  # never quite 0 or 1
 
 
 def scale_for(model: Specification, what: str, threshold: float, breaks: Sequence[float] | None) -> Scale:

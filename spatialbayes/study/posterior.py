@@ -21,6 +21,7 @@ class Posterior:
     model: Specification
     parameters: Floats  # in the order of the summary
     fields: Singles
+    moments: Floats | None = None  # if draws were thinned, the `Moments` of them all
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,13 +36,18 @@ class Posterior:
         own = self.model.family.parameters(self.model.outcome)
         return self.parameter(own[0].name) if own else np.zeros(self.shape)
 
-    def effect(self, term: Term, levels: Integers, parts: Sequence[str] | None = None) -> Floats:
-        """A term's values at these levels, of which -1 gives NaN."""
-        total = np.zeros((len(levels), *self.shape))
+    def effect(self, term: Term, cells: Integers, parts: Sequence[str] | None = None) -> Floats:
+        """A term's values in these cells, of which -1 gives NaN."""
+        total = np.zeros((len(cells), *self.shape))
         for part in parts or term.kind.parts:
-            total += self.fields[self.model.part_starts[term.name, part] + levels]
-        total[levels < 0] = np.nan
+            total += self.fields[self.model.part_starts[term.name, part] + cells]
+        total[cells < 0] = np.nan
         return total
+
+    def contribution(self, term: Term, rows: Integers, parts: Sequence[str] | None = None) -> Floats:
+        """What a term adds to these rows' predictors."""
+        values = self.effect(term, term.index[rows], parts)
+        return values if term.weights is None else values * term.weights[rows, None, None]
 
     def covariate_part(self, design: Floats) -> Floats:
         return np.einsum("rk,kcd->rcd", design, self.parameters[: design.shape[1]])
@@ -50,7 +56,7 @@ class Posterior:
         """The link of these rows' risks."""
         total = self.covariate_part(self.model.design.matrix[rows])
         for term in self.model.terms:
-            total += self.effect(term, term.index[rows])
+            total += self.contribution(term, rows)
         if (shift := self.model.outcome.shift[rows]).any():
             total += shift[:, None, None]
         return total

@@ -14,7 +14,7 @@ from spatialbayes.io.ids import as_ids, match_ids
 from spatialbayes.io.rows import RowNames
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.terms import KINDS, Term
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.joining import as_table, without_geometry
 from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior

@@ -18,7 +18,7 @@ from spatialbayes.mcmc.summaries import SUMMARIES, summarise
 from spatialbayes.model.prior_draws import draw_prior
 from spatialbayes.rates.autocorrelation import Moran
 from spatialbayes.study import checks, derived, export, mapping, prediction, risks, scores, storage
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Run
 from spatialbayes.study.units import By, units_of
@@ -87,7 +87,7 @@ class Fit:
         return table
 
     def _threshold(self, threshold: float | None) -> float:
-        return mapping.default_threshold(self.posterior.model) if threshold is None else threshold
+        return self.posterior.model.threshold if threshold is None else threshold
 
     def risk(
         self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"

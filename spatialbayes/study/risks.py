@@ -12,7 +12,7 @@ from spatialbayes.io.columns import find_column
 from spatialbayes.mcmc.summaries import SUMMARIES, summarise
 from spatialbayes.model.families import IDENTITY
 from spatialbayes.model.specification import Specification
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.units import By, DrawsOf, Units, units_of
@@ -56,7 +56,7 @@ def residual(posterior: Posterior, level: float, interval: str) -> Question:
         raise InputError("Residual risk is the effect of a model's terms, and this one has none. Add bym2() or iid().")
 
     def draws_of(rows: Integers) -> Floats:
-        total = np.sum([posterior.effect(term, term.index[rows]) for term in terms], axis=0)
+        total = np.sum([posterior.contribution(term, rows) for term in terms], axis=0)
         return total if is_additive else np.exp(total)
 
     return Question(draws_of, 0.0 if is_additive else 1.0, level, interval)

@@ -19,7 +19,7 @@ from spatialbayes.model.families import family_named
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.specification import Specification
 from spatialbayes.model.terms import Term
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.export import parameter_draws
 from spatialbayes.study.frames import Arrays, as_dataset, from_bytes, pack_frame, to_bytes, unpack_frame
 from spatialbayes.study.posterior import Posterior

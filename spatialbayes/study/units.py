@@ -11,7 +11,7 @@ from spatialbayes.errors import InputError, listing
 from spatialbayes.io.columns import find_column
 from spatialbayes.io.ids import id_texts
 from spatialbayes.model.specification import Specification
-from spatialbayes.study.assemble import Study
+from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.region import has_column
 
