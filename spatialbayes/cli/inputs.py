@@ -39,6 +39,16 @@ def input_paths(boundaries: Path, files: Files, *groups: Links | Counts) -> list
     return [boundaries, *given, *(Path(value) for value in files.recode if not _is_pair(value))]
 
 
+def read_by_id(path: Path, id: str, option: str, **options: Any) -> pd.DataFrame:
+    """Read a table, pointing to the ``option`` that names its id column if that is not found."""
+    try:
+        return read_table(path, id=id, **options)
+    except InputError as error:
+        if str(error).startswith(f"There is no column {id!r}"):
+            raise InputError(f"{error} Name the column of ids in {path.name} with {option}.") from None
+        raise
+
+
 def read_inputs(boundaries: Path, files: Files) -> tuple[GeoDataFrame, pd.DataFrame, str]:
     """The map, the table, and the name of the table's id column."""
     options = {name: getattr(files, name) for name in ("sheet", "encoding", "decimal", "delimiter")}
@@ -51,7 +61,7 @@ def read_inputs(boundaries: Path, files: Files) -> tuple[GeoDataFrame, pd.DataFr
     id = files.data_id or files.id
     # The options say which of the map's columns the table refers to, so a namesake of the table's must not compete.
     namesakes = [name for name in areas.columns if name_key(name) == name_key(id) != name_key(files.id)]
-    return areas.drop(columns=namesakes), read_table(files.data, id=id, **options), id
+    return areas.drop(columns=namesakes), read_by_id(files.data, id, "--data-id", **options), id
 
 
 def _read_recodes(path: str, known: pd.Index) -> list[tuple[str, str]]:

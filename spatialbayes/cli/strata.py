@@ -30,8 +30,9 @@ def _read_populations(id: str, files: Files, counts: Counts) -> pd.DataFrame | N
     if counts.populations is None:
         return None
     their_id = counts.populations_id or id
-    with recorded_notices(id="populations_id", sheet="populations_sheet"):
-        table = read_table(counts.populations, id=their_id, sheet=counts.populations_sheet, decimal=files.decimal)
+    with recorded_notices(sheet="populations_sheet"):
+        options = {"sheet": counts.populations_sheet, "decimal": files.decimal}
+        table = inputs.read_by_id(counts.populations, their_id, "--populations-id", **options)
     return table.drop(columns=table.columns.intersection([id]).difference([their_id])).rename(columns={their_id: id})
 
 

@@ -106,10 +106,10 @@ def _check_categories(name: str, column: pd.Series, labels: RowNames, is_bare: b
         return
     if is_bare:
         _refuse_numbers_as_text(name, column, levels, labels)
-    twins = levels[levels.map(name_key).duplicated(keep=False)]
+    twins = levels[levels.map(name_key).str.rstrip(".,; ").duplicated(keep=False)]
     if is_bare and len(twins):
         raise InputError(
-            f"The categories {listing(map(repr, twins))} of {name!r} differ only in case or spacing. "
+            f"The categories {listing(map(repr, twins))} of {name!r} differ only in case, spacing or a stop. "
             f"Spell them one way, or write C({name}) if they really differ."
         )
 

@@ -33,7 +33,7 @@ class Effort:
         for name, least in {"chains": 1, "draws": LEAST_DRAWS, "threads": 1, "seed": 0}.items():
             value = getattr(self, name)
             if not (isinstance(value, Integral) and int(value) >= least) and (value is not None or name == "chains"):
-                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+                raise InputError(f"{name}= must be a whole number from {least} up, not {value!r}.")
         if self.chains > MOST_CHAINS:
             raise InputError(f"There can be at most {MOST_CHAINS} chains, not {self.chains:,}. Ask for more draws.")
 

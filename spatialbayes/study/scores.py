@@ -142,7 +142,8 @@ class HeldOut:
         fresh = self.posterior.simulate(generator, rows, predictors).reshape(weights.shape)
         below = (weights * (fresh < outcome.lower[rows, None])).sum(axis=1)
         within = (weights * (fresh <= outcome.upper[rows, None])).sum(axis=1) - below
-        return np.clip(below + generator.random(len(rows)) * within, 0.5 / fresh.shape[1], 1 - 0.5 / fresh.shape[1])
+        least = 0.5 / weights[0].size  # so that a normal score is finite
+        return np.clip(below + generator.random(len(rows)) * within, least, 1 - least)
 
     def refit(self, position: int, study: Study, seed: int) -> float:
         """One row's elpd from a fit that never saw it, with the same priors."""
@@ -159,9 +160,10 @@ class HeldOut:
 def loo(study: Study, posterior: Posterior, seed: int, refit: bool | str) -> Score:
     held_out = HeldOut(posterior)
     table = posterior.by_blocks(len(held_out.rows), held_out.scores)
-    for position in np.flatnonzero((table[:, 2] > PARETO_LIMIT) & bool(refit) | (refit == "all")).tolist():
-        elpd = held_out.refit(position, study, seed + 1 + position)
-        table[position] = elpd, table[position, :2].sum() - elpd, np.nan
+    for position, (rough, penalty, pareto_k) in enumerate(table.tolist() if refit else []):
+        if refit == "all" or pareto_k > PARETO_LIMIT:
+            elpd = held_out.refit(position, study, seed + 1 + position)
+            table[position] = elpd, rough + penalty - elpd, np.nan
     score = _score("loo", study, posterior, table)
     if len(score.unreliable):
         notify(

@@ -106,6 +106,21 @@ class TestWithoutFigures:
         assert len(table) == 159 and table["mean"].notna().all()
         assert table["observed"].isna().equals(table["observed_max"] > table["observed_min"])
 
+    @pytest.mark.filterwarnings("ignore::DeprecationWarning:pandas")
+    def test_single_years_of_age_are_regrouped_without_the_national_totals(self, run, registry, shared):
+        workbook, sheet = shared / "as_found/ons_mid2019_population.xls", "MYE2 - Persons"
+        people = pd.read_excel(workbook, sheet, header=4, index_col=0, engine="calamine").filter(like="E09", axis=0)[
+            :12
+        ]
+        geopandas.read_file("map.gpkg").assign(code=people.index).to_file("map.gpkg")
+        registry.strata.assign(code=people.index.repeat(2))[["code", "age", "cases"]].to_csv("counts.csv", index=False)
+        populations = f"--populations {workbook} --populations-id Code --populations-sheet '{sheet}'"
+        run(f"{FIT} --data counts.csv --cases cases --strata age {populations}")
+        ages = people.iloc[:, -91:].to_numpy(float)
+        bands = np.column_stack([ages[:, :65].sum(axis=1), ages[:, 65:].sum(axis=1)])
+        expected = bands @ (registry.strata.groupby("age")["cases"].sum() / bands.sum(axis=0))
+        np.testing.assert_allclose(risk().set_index("code")["expected"][people.index], expected)
+
     def test_pennsylvania_is_standardised(self, run, shared):
         files = f"{shared}/pennsylvania/areas.gpkg --data {shared}/pennsylvania/data.csv --id id --out out"
         run(f"fit {files} --cases cases --population population --strata race,sex,age --covariates smoking --seed 1")
@@ -127,6 +142,7 @@ class TestWithoutFigures:
         ("--data cases.csv --cases cases --expected e --recode 01=99", "with --unmatched drop."),
         ("--data cases.csv --cases cases --expected e --recode headless.csv", "must have a header"),
         ("--data cases.csv --cases cases --expected e --threshold nan", "--threshold must be a finite"),
+        ("--data cases.csv --data-id area --cases cases --expected e", "in cases.csv with --data-id."),
         ("--data-id area --cases cases --expected e", "--data-id describes a table"),
     ],
 )

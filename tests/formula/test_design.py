@@ -78,6 +78,7 @@ def test_new_rows_of_another_kind_are_refused(terms, new):
         ("x", ["1,5", "2,5", "1,5"], "numbers as text"),
         ("x", ["3 km", "4 km", "3 km"], "numbers as text"),
         ("x", ["Urban", "urban", "rural"], "differ only in case"),
+        ("x", ["urban.", "urban", "rural"], "'urban.', 'urban' of 'x' differ only"),
         ("x", ["a", "a", "a"], "one value throughout"),
         ("x", pd.to_datetime(["2020", "2021", "2022"]), "dates"),
         ("z", [1, 2, 3], "no column 'z'"),

@@ -30,6 +30,13 @@ def test_a_hidden_count_is_scored_as_an_interval(quick, risks, table):
     assert fit.waic().pointwise["elpd"][0] == pytest.approx(np.log(np.exp(values).mean()) - values.var(ddof=1))
 
 
+def test_refitting_replaces_each_rows_estimate_with_much_the_same(quick, table):
+    fit = quick("cases ~ iid(code)", table[:3], draws=1000)
+    rough, refitted = fit.loo(), fit.loo(refit="all")
+    assert refitted.pareto_k.isna().all()
+    np.testing.assert_allclose(refitted.pointwise["elpd"], rough.pointwise["elpd"], atol=0.15)
+
+
 def test_comparison_pairs_observations_by_id(fit, quick, table):
     plain = quick("cases ~ 1", table[::-1], id="code")
     result = sb.compare({"plain": plain, "spatial": fit})
