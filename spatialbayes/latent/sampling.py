@@ -22,7 +22,7 @@ from spatialbayes.sparse.matrix import Rows
 MOST_ITERATIONS = 16_000  # per chain, when running until converged
 FEWEST_TO_CONVERGE = 600  # with fewer stored draws than this in all, running longer cannot show convergence
 
-_ROUND_COST = 3e8  # between progress reports: about a tenth of a second for each chain
+_ROUND_COST = 2e8  # between progress reports: under a tenth of a second for each chain
 
 
 class Draws(NamedTuple):

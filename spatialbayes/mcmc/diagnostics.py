@@ -101,6 +101,10 @@ def _diagnose(draws: Floats, orders: Integers, scores: Floats, halves: int) -> F
     chains = work.reshape(halves, size // halves)
     for quantity in range(count):
         values, order = draws[quantity], orders[quantity]
+        if not math.isfinite(values[order[-1]] - values[order[0]]):  # NaN sorts last
+            for column in range(4):
+                results[quantity, column] = math.nan
+            continue
         for draw in range(size):
             ascending[draw], work[draw] = values[order[draw]], values[draw]
         results[quantity, 0] = _mixing(chains, np.bool_(True))[1]

@@ -14,6 +14,8 @@ from spatialbayes.sparse.matrix import groups_of, starts_of
 
 MOST_ENTRIES = 3 * 10**8  # of a factor, or of its targets
 
+_CACHED_ENTRIES = 500
+
 
 class Pattern(NamedTuple):
     """The lower factor by columns, each with its diagonal first.
@@ -43,15 +45,41 @@ def elimination_ranks(rows: Integers, columns: Integers, size: int) -> Integers:
     dominant = csc_array((entries, np.concatenate([links, [diagonal, diagonal]], 1).astype(np.int32)), (size, size))
     options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     ranks = spilu(dominant, drop_tol=1, fill_factor=1, **options).perm_c
-    return np.argsort(np.argsort(ranks + size * is_dense))
+    ranks = np.argsort(np.argsort(ranks + size * is_dense))
+    _, counts, parents = _count(ranks[rows], ranks[columns], size)
+    tops, heights = np.arange(size), np.zeros(size, np.int64)
+    _find_runs(counts, parents, tops, heights)
+    # Any order with children before parents has the same fill. This one keeps each run together and, in a factor small
+    # enough to stay in the cache, puts columns of equal length side by side, which the branch predictor rewards.
+    keys = [tops, counts[tops], heights[tops]] if counts.sum() < _CACHED_ENTRIES else [tops]
+    return np.argsort(np.lexsort(keys))[ranks]
+
+
+@kernel
+def _find_runs(counts: Positions, parents: Integers, tops: Integers, heights: Integers) -> None:
+    """Fill in the last column of each column's run, and each column's height in the elimination tree."""
+    for column in range(len(counts) - 1, -1, -1):  # until the second loop, a height of -1 marks a parent as taken
+        parent = parents[column]
+        if parent >= 0 and counts[column] == counts[parent] + 1 and heights[parent] == 0:
+            tops[column], heights[parent] = tops[parent], -1
+    for column in range(len(counts)):
+        heights[column] = max(heights[column], 0)
+        if parents[column] >= 0:
+            heights[parents[column]] = max(heights[parents[column]], heights[column] + 1)
+
+
+def _count(rows: Integers, columns: Integers, size: int) -> tuple[tuple[Positions, Positions], Positions, Integers]:
+    """The lower triangle by rows, and each column's number of entries and its parent."""
+    later, earlier = np.maximum(rows, columns), np.minimum(rows, columns)
+    by_rows = starts_of(later, size), positions(earlier[np.argsort(later)])
+    counts, work = np.empty(size, np.uint32), np.empty((2, size), np.int64)
+    _fill(by_rows[0], by_rows[1], counts, counts[:0], counts[:0], work)
+    return by_rows, counts, work[0]
 
 
 def analyse(rows: Integers, columns: Integers, size: int) -> Pattern:
     """The pattern of the factor of a symmetric matrix with these entries, which may be in either triangle."""
-    later, earlier = np.maximum(rows, columns), np.minimum(rows, columns)
-    row_starts, row_columns = starts_of(later, size), positions(earlier[np.argsort(later, kind="stable")])
-    counts = np.empty(size, np.uint32)
-    _fill(row_starts, row_columns, counts, counts[:0], counts[:0], np.empty((2, size), np.int64))
+    (row_starts, row_columns), counts, _ = _count(rows, columns, size)
     _refuse_beyond_limit(counts.sum(dtype=np.int64))
     starts = positions(np.concatenate([[0], counts.cumsum()]))
     factor_rows = np.empty(starts[-1], np.uint32)
