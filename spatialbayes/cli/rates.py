@@ -60,7 +60,7 @@ def run_rates(boundaries: Path, out: Path, files: Files, counts: Counts, links: 
     else:
         table = _by_area(table, id, areas.index, files, counts)
 
-    basic: dict[str, Any] = {"table": table[[id, "observed", "expected"]], "id": id, "apportioned": counts.fractional}
+    basic: dict[str, Any] = {"table": table[[id, "observed", "expected"]], "id": id, "fractional": counts.fractional}
     spatial: dict[str, Any] = {"areas": areas, **basic, **inputs.graph_options(areas, links)}
     columns = [
         _renamed(rates.smr(**basic), id, "smr", "smr"),

@@ -20,7 +20,7 @@ _PHRASES = {
     r"None in place of a range": "the word 'missing' in place of a range",
     r"read_areas\(\.\.\., merge=True\), or --merge on the command line": "--merge",
     r"trust_graph=True \(--trust-graph\)": "--trust-graph",
-    r"apportioned=True": "--fractional",
+    r"fractional=True": "--fractional",
     r"cases=None": "--case-rows",
     r"positions=False": "--no-positions",
     r"strata=\[.*?\]": "--strata age sex",

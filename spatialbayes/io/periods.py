@@ -65,6 +65,22 @@ def timeline(column: pd.Series) -> Floats:
     return places[codes]
 
 
+def continued(fitted: pd.Series, new: pd.Series) -> pd.Series:
+    """Two columns of periods as one, so that they share a line of time."""
+    if not (isinstance(fitted.dtype, pd.CategoricalDtype) and fitted.dtype.ordered):
+        pair = [fitted, new] if fitted.dtype == new.dtype else [fitted.astype("str"), new.astype("str")]
+        return pd.concat(pair, ignore_index=True).rename(fitted.name)
+    old = fitted.dtype.categories
+    labels = new.dtype.categories if isinstance(new.dtype, pd.CategoricalDtype) and new.dtype.ordered else old
+    labels = labels if labels[: len(old)].equals(old) else old
+    if not new.isin(labels).all():
+        raise InputError(
+            f"{listing(new[~new.isin(labels)].unique())} have no place among the ordered periods of {fitted.name!r}. "
+            "Make the new column an ordered Categorical that starts with the fitted categories and goes on."
+        )
+    return pd.Series(pd.Categorical([*fitted, *new], labels, ordered=True), name=fitted.name)
+
+
 def usual_step(places: Floats, given: object = None) -> float:
     """The commonest gap between neighbouring periods, and among equally common ones the shortest."""
     if given is not None:

@@ -85,6 +85,18 @@ def _modes(model: Model, surrogate: Surrogate, threads: Threads, starts: Floats)
     return find_modes(_marginal(model, surrogate, threads), starts)
 
 
+def _laplace(model: Model, threads: Threads, position: Floats, centre: Floats) -> tuple[Surrogate, Mixture]:
+    """Alternate between the field's mode and the hyperparameters', since a surrogate holds only near its own."""
+    for _ in range(8):
+        surrogate = _expand_at_mode(model, position, centre)
+        modes = _modes(model, surrogate, threads, position[None])
+        step, centre = modes.centres[0] - position, surrogate.expansion.centre
+        position = position + np.clip(step, -1.0, 1.0)
+        if (np.abs(step) < np.maximum(0.25, np.sqrt(np.diag(modes.scale)))).all():
+            break
+    return surrogate, modes
+
+
 def _kicks(kicks: float, rejection: float) -> float:
     """The rejection rate falls with the square of the number of kicks. A surrogate that is exact needs none."""
     if rejection < 1e-4 and kicks <= 2:
@@ -185,10 +197,8 @@ def warm_up(problem: Problem, model: Model, count: int, seed: np.random.SeedSequ
     """Chains that are ready to sample. They share what is learned, but each keeps its own state throughout."""
     generator, *streams = map(np.random.default_rng, seed.spawn(1 + max(count, _LEAST_CHAINS)))
     starts = floats(problem.search_starts)
-    surrogate = _expand_at_mode(model, starts[0], floats(problem.first_guess))
-    modes = _modes(model, surrogate, threads, starts[:1])
+    surrogate, modes = _laplace(model, threads, starts[0], floats(problem.first_guess))
     position = modes.centres[0]
-    surrogate = _expand_at_mode(model, position, surrogate.expansion.centre)
 
     members = [Chain(stream, position.copy(), stream.standard_normal(len(model.prior.pull))) for stream in streams]
     chains = Chains(model, surrogate, Tuning(Proposal.of(modes, 0.3, 1.2), 4.0, _TURN_ANGLE), members, threads)

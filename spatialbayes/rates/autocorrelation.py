@@ -48,7 +48,7 @@ def moran(
     trust_graph: bool = False,
     permutations: int = 999,
     seed: int | None = 0,
-    apportioned: bool = False,
+    fractional: bool = False,
 ) -> Moran:
     """Test rates for spatial clustering, by Assunção and Reis's empirical Bayes index.
 
@@ -61,7 +61,7 @@ def moran(
     >>> round(moran(table, id="code", graph=path).statistic, 2)
     0.4
     """
-    counts = read_counts(table, id, cases, expected, population, apportioned)
+    counts = read_counts(table, id, cases, expected, population, fractional)
     neighbours = neighbours_of(table, id, areas, graph, trust_graph)
     counts, _ = on_graph(counts, neighbours)
     known = counts.informative

@@ -40,7 +40,7 @@ def read_counts(
     cases: str,
     expected: str | None,
     population: str | None,
-    apportioned: bool,
+    fractional: bool,
     *,
     pooled: bool = True,
 ) -> Counts:
@@ -55,7 +55,7 @@ def read_counts(
         amounts(table[find_column(table, cases)], "the table", blanks=True),
         amounts(table[exposure], "the table"),
     )
-    _check_cases(counts, cases, exposure, apportioned)
+    _check_cases(counts, cases, exposure, fractional)
     if pooled:
         _require_poolable(counts, cases)
     return counts
@@ -95,16 +95,16 @@ def on_graph(counts: Counts, neighbours: Neighbours) -> tuple[Counts, NDArray[np
     return Counts(neighbours.ids, cases, exposure), places
 
 
-def _check_cases(counts: Counts, cases: str, exposure: str, apportioned: bool) -> None:
+def _check_cases(counts: Counts, cases: str, exposure: str, fractional: bool) -> None:
     if (impossible := (counts.cases > 0) & (counts.exposure == 0)).any():
         raise InputError(
             f"Cases need people to arise from, but {exposure!r} is zero for {listing(counts.ids[impossible])}. "
             "Correct those rows, or merge them with a neighbour."
         )
-    if not apportioned and (broken := np.abs(counts.cases - np.rint(counts.cases)) > 1e-9).any():
+    if not fractional and (broken := np.abs(counts.cases - np.rint(counts.cases)) > 1e-9).any():
         raise InputError(
             f"{cases!r} must hold whole counts, not rates, but is fractional for {listing(counts.ids[broken])}. "
-            "If cases were shared out between areas, pass apportioned=True."
+            "If cases were shared out between areas, pass fractional=True."
         )
 
 

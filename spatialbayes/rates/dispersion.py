@@ -37,7 +37,7 @@ def overdispersion(
     population: str | None = None,
     simulations: int = 999,
     seed: int | None = 0,
-    apportioned: bool = False,
+    fractional: bool = False,
 ) -> Overdispersion:
     """Test whether every area has the same risk, by Pearson's statistic about the overall rate.
 
@@ -48,7 +48,7 @@ def overdispersion(
     >>> round(overdispersion(table, id="code").dispersion, 2)
     6.67
     """
-    counts = read_counts(table, id, cases, expected, population, apportioned)
+    counts = read_counts(table, id, cases, expected, population, fractional)
     # In the order of the ids, a seed gives one answer however the rows were sorted.
     order = counts.ids.argsort()
     rows = order[counts.informative[order]]

@@ -13,12 +13,12 @@ def smr(
     cases: str = "observed",
     expected: str = "expected",
     level: float = 0.95,
-    apportioned: bool = False,
+    fractional: bool = False,
 ) -> pd.DataFrame:
     """Return `table` with `smr`, observed over expected, and its exact Poisson limits `lower` and `upper`.
 
     The expected count is taken as known. All three are blank where it is zero or the cases are blank. Fractional
-    cases are refused unless ``apportioned=True``, as suits cases shared out between areas.
+    cases are refused unless ``fractional=True``, as suits cases shared out between areas.
 
     >>> table = pd.DataFrame({"code": ["a", "b"], "observed": [10, 0], "expected": [5.0, 2.0]})
     >>> smr(table, id="code").round(2)
@@ -26,6 +26,6 @@ def smr(
     0    a        10       5.0  2.0   0.96   3.68
     1    b         0       2.0  0.0   0.00   1.84
     """
-    counts = read_counts(table, id, cases, expected, None, apportioned, pooled=False)
+    counts = read_counts(table, id, cases, expected, None, fractional, pooled=False)
     lower, upper = poisson_limits(counts.cases, counts.exposure, level)
     return table.assign(smr=ratio(counts.cases, counts.exposure), lower=lower, upper=upper)

@@ -20,7 +20,7 @@ def empirical_bayes(
     expected: str | None = None,
     population: str | None = None,
     level: float = 0.95,
-    apportioned: bool = False,
+    fractional: bool = False,
 ) -> pd.DataFrame:
     """Return `table` with each area's `raw` rate, and that rate `smoothed` towards the overall one (Marshall).
 
@@ -33,7 +33,7 @@ def empirical_bayes(
     >>> empirical_bayes(table, id="code")["smoothed"].round(2).tolist()
     [0.54, 0.61, 1.81]
     """
-    counts = read_counts(table, id, cases, expected, population, apportioned)
+    counts = read_counts(table, id, cases, expected, population, fractional)
     return table.assign(raw=ratio(counts.cases, counts.exposure), **_towards_everyone(counts, level, explain=True))
 
 
@@ -48,7 +48,7 @@ def local_empirical_bayes(
     graph: Any = None,
     trust_graph: bool = False,
     level: float = 0.95,
-    apportioned: bool = False,
+    fractional: bool = False,
 ) -> pd.DataFrame:
     """As `empirical_bayes`, with m and v taken from each area together with its neighbours.
 
@@ -62,7 +62,7 @@ def local_empirical_bayes(
     >>> local_empirical_bayes(table, id="code", graph=path)["smoothed"].round(2).tolist()
     [0.5, 0.61, 1.8]
     """
-    counts = read_counts(table, id, cases, expected, population, apportioned)
+    counts = read_counts(table, id, cases, expected, population, fractional)
     neighbours = neighbours_of(table, id, areas, graph, trust_graph)
     placed, rows = on_graph(counts, neighbours)
     known = placed.informative

@@ -11,10 +11,7 @@ from spatialbayes.compiler import kernel
 from spatialbayes.errors import InputError
 from spatialbayes.sparse.matrix import groups_of, starts_of
 
-
 MOST_ENTRIES = 3 * 10**8  # of a factor, or of its targets
-
-_CACHED_ENTRIES = 500
 
 
 class Pattern(NamedTuple):
@@ -47,25 +44,19 @@ def elimination_ranks(rows: Integers, columns: Integers, size: int) -> Integers:
     ranks = spilu(dominant, drop_tol=1, fill_factor=1, **options).perm_c
     ranks = np.argsort(np.argsort(ranks + size * is_dense))
     _, counts, parents = _count(ranks[rows], ranks[columns], size)
-    tops, heights = np.arange(size), np.zeros(size, np.int64)
-    _find_runs(counts, parents, tops, heights)
-    # Any order with children before parents has the same fill. This one keeps each run together and, in a factor small
-    # enough to stay in the cache, puts columns of equal length side by side, which the branch predictor rewards.
-    keys = [tops, counts[tops], heights[tops]] if counts.sum() < _CACHED_ENTRIES else [tops]
-    return np.argsort(np.lexsort(keys))[ranks]
+    tops = np.arange(size)
+    _find_runs(counts, parents, tops, np.zeros(size, np.bool_))
+    # Any order with children before parents has the same fill. This one keeps each run together.
+    return np.argsort(np.argsort(tops, kind="stable"))[ranks]
 
 
 @kernel
-def _find_runs(counts: Positions, parents: Integers, tops: Integers, heights: Integers) -> None:
-    """Fill in the last column of each column's run, and each column's height in the elimination tree."""
-    for column in range(len(counts) - 1, -1, -1):  # until the second loop, a height of -1 marks a parent as taken
+def _find_runs(counts: Positions, parents: Integers, tops: Integers, is_taken: np.ndarray) -> None:
+    """Fill in the last column of each column's run."""
+    for column in range(len(counts) - 1, -1, -1):
         parent = parents[column]
-        if parent >= 0 and counts[column] == counts[parent] + 1 and heights[parent] == 0:
-            tops[column], heights[parent] = tops[parent], -1
-    for column in range(len(counts)):
-        heights[column] = max(heights[column], 0)
-        if parents[column] >= 0:
-            heights[parents[column]] = max(heights[parents[column]], heights[column] + 1)
+        if parent >= 0 and counts[column] == counts[parent] + 1 and not is_taken[parent]:
+            tops[column], is_taken[parent] = tops[parent], True
 
 
 def _count(rows: Integers, columns: Integers, size: int) -> tuple[tuple[Positions, Positions], Positions, Integers]:

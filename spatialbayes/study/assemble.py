@@ -1,7 +1,7 @@
 """From what the user passed to a checked model: every join is by id, and every fault is found before sampling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,18 @@ import pandas as pd
 
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.formula.design import Design, design_matrix
-from spatialbayes.formula.parse import Call, Parts, columns_of
+from spatialbayes.formula.parse import Parts, columns_of
 from spatialbayes.io.columns import find_column
-from spatialbayes.io.ids import as_ids
 from spatialbayes.io.rows import RowNames
 from spatialbayes.model.families import LOG, Family
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.parameters import Choice, choose_priors
 from spatialbayes.model.specification import Specification
-from spatialbayes.model.terms import Term, is_spatial
-from spatialbayes.study.joining import Joining, join, refuse_omitted_rows, without_geometry
-from spatialbayes.study.measures import Column, Measures, check_outcome, finish_outcome, read_outcome
-from spatialbayes.study.region import Region
+from spatialbayes.model.terms import is_spatial
 from spatialbayes.study.factors import build_terms
+from spatialbayes.study.joining import Joining, join, refuse_omitted_rows, without_geometry
+from spatialbayes.study.measures import Measures, check_outcome, finish_outcome, read_outcome
+from spatialbayes.study.region import Region
 from spatialbayes.study.study import Study
 
 _NAMESAKES_RULE = {"geobugs": "geobugs", "inla": "inla", "stan": "inla"}

@@ -12,10 +12,10 @@ from spatialbayes.errors import InputError, listing
 from spatialbayes.model.prior_draws import log_prior
 from spatialbayes.model.terms import is_spatial
 from spatialbayes.rates.autocorrelation import Moran, moran_of_values
-from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Effort, Run, draw
 from spatialbayes.study.scores import HeldOut, scored_rows
+from spatialbayes.study.study import Study
 
 # A mean that moves by this many sds when the prior's power doubles is what Kallioinen and others (2024) flag.
 SENSITIVE = 0.3

@@ -48,7 +48,7 @@ def _free_move(posterior: Posterior, term: Term, structure: Structure, field: np
         gradient = sum(_times(matrix[levels], field) * strength for matrix, _, strength in pieces)
         return gradient, sum(diagonal[levels, None] * strength for _, diagonal, strength in pieces)  # type: ignore[return-value]
 
-    return _Move(term, np.ones(len(term.levels), dtype=bool), slopes)
+    return _Move(term, np.ones(term.size, dtype=bool), slopes)
 
 
 def _intrinsic_move(
@@ -56,9 +56,9 @@ def _intrinsic_move(
 ) -> _Move:
     model = posterior.model
     assert model.lattice
-    lattice = model.lattice.rescaled() if term.call.kind == "bym2" else model.lattice
+    lattice = model.lattice.rescaled() if term.main.call.kind == "bym2" else model.lattice
     laplacian, strength = lattice.laplacian().tocsr(), _strength(posterior, structure.pieces[0][1])
-    has_level, sizes = lattice.has_level(term.rule), lattice.sizes
+    has_level, sizes = lattice.has_level(term.main.rule), lattice.sizes
     # What raising a component's mean by 1 does to minus the log prior.
     gradients, curvatures = np.zeros((2, len(sizes), len(strength)))
     for component in np.flatnonzero(has_level):
@@ -84,10 +84,13 @@ def _intrinsic_move(
 def _moves(posterior: Posterior) -> Iterator[_Move]:
     model = posterior.model
     may_shift = "Intercept" in model.priors and not isinstance(model.priors["Intercept"], Fixed)
-    for term in model.terms:
+    # A series, a product or a weighted term has many rows to a level, so plain importance sampling serves for it.
+    for term in (
+        term for term in model.terms if term.partner is None and term.weights is None and term.kind.over != "time"
+    ):
         for part, structure in zip(term.kind.parts, term.structures(model.lattice), strict=True):
             start = model.part_starts[term.name, part]
-            field = posterior.fields[start : start + len(term.levels)].reshape(len(term.levels), -1)
+            field = posterior.fields[start : start + term.size].reshape(term.size, -1)
             if term.kind.is_intrinsic and part == "spatial":
                 yield _intrinsic_move(posterior, term, structure, field, may_shift)
                 may_shift = False  # two moves that shared the intercept would not be independent

@@ -95,12 +95,14 @@ def variance_shares(posterior: Posterior, level: float, interval: str) -> pd.Dat
         coefficients = posterior.parameters[: len(covariance)]
         variances["covariates"] = np.einsum("jcd,jk,kcd->cd", coefficients, covariance, coefficients)
     for term in model.terms:
-        weights = np.bincount(term.index[rows], minlength=len(term.levels)) / len(rows)
+        # A cell's value enters each of its rows times that row's weight.
+        weights = np.ones(len(rows)) if term.weights is None else term.weights[rows]
+        shares = np.array([np.bincount(term.index[rows], weights**power, term.size) for power in (1, 2)]) / len(rows)
         for part in term.kind.parts:
             moments = np.zeros((2, *posterior.shape))
-            for levels in posterior.blocks(len(weights)):
-                values = posterior.effect(term, levels, [part])
-                moments += np.einsum("l,mlcd->mcd", weights[levels], np.array([values, values * values]))
+            for cells in posterior.blocks(term.size):
+                values = posterior.effect(term, cells, [part])
+                moments += np.einsum("ml,mlcd->mcd", shares[:, cells], np.array([values, values * values]))
             variances[f"{term.name}.{part}" if len(term.kind.parts) > 1 else term.name] = moments[1] - moments[0] ** 2
     if not variances:
         raise InputError("This model has no covariate or term, so its risks do not vary.")

@@ -22,6 +22,10 @@ MOST_PARTNER_LEVELS, MOST_DISEASES, MOST_COPIES = 400, 8, 12
 _SPARSE_FIRST = ["space", "groups", "time", "diseases"]
 
 
+def as_labels(column: pd.Series) -> pd.Index:
+    return as_ids(column.astype("str") if column.dtype.kind == "M" else column, what=f"column {column.name!r}")
+
+
 def series_steps(call: Call, fitted: pd.Series, column: pd.Series) -> np.ndarray:
     """Whole steps since the first fitted period, for a column whose first rows are the ``fitted`` ones."""
     places = timeline(column)
@@ -37,7 +41,7 @@ def _factor(call: Call, study: Study) -> Factor:
     column, steps = study.table[find_column(study.table, call.column)], None
     if column.name == study.region.id and study.region.ids is not None and KINDS[call.kind].over != "time":
         return Factor(call, study.region.ids, study.region.ids.get_indexer(study.row_ids).astype(np.int64))
-    texts = as_ids(column.astype("str") if column.dtype.kind == "M" else column, what=f"column {column.name!r}")
+    texts = as_labels(column)
     if KINDS[call.kind].over == "time":
         steps, firsts, index = np.unique(series_steps(call, column, column), return_index=True, return_inverse=True)
         levels = texts[firsts]

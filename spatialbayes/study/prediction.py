@@ -6,19 +6,24 @@ import numpy as np
 import pandas as pd
 from formulaic.parser.types import Term as Offset
 
+from spatialbayes.arrays import Floats, Integers, Singles
 from spatialbayes.errors import InputError, listing, notify
-from spatialbayes.formula.design import design_matrix, evaluate
+from spatialbayes.formula.design import Design, design_matrix, evaluate
 from spatialbayes.formula.parse import columns_of, parse
 from spatialbayes.io.columns import find_column
-from spatialbayes.io.ids import as_ids, match_ids
+from spatialbayes.io.ids import match_ids
+from spatialbayes.io.periods import continued
 from spatialbayes.io.rows import RowNames
+from spatialbayes.model.forecast import extend, extended_factor
 from spatialbayes.model.outcome import Outcome
-from spatialbayes.model.terms import KINDS, Term
-from spatialbayes.study.study import Study
+from spatialbayes.model.specification import Specification
+from spatialbayes.model.terms import KINDS, Factor, Term
+from spatialbayes.study.factors import as_labels, series_steps, standardised
 from spatialbayes.study.joining import as_table, without_geometry
 from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.region import has_column
+from spatialbayes.study.study import Study
 
 
 def _new_outcome(study: Study, fitted: Outcome, table: pd.DataFrame, offsets: list[Offset]) -> Outcome:
@@ -44,19 +49,72 @@ def require_weights(study: Study, outcome: Outcome) -> None:
         )
 
 
-def _new_levels(
-    posterior: Posterior, term: Term, table: pd.DataFrame, generator: np.random.Generator
-) -> tuple[Term, np.ndarray]:
-    """The term for the new rows, and draws for any levels that the fit never saw."""
-    values = as_ids(table[find_column(table, term.call.column)], what=f"column {term.call.column!r}")
-    values = match_ids(values, term.levels, what="the new rows", unmatched="keep")
-    unseen = values.unique().difference(term.levels)
-    if not len(unseen):
-        return replace(term, index=term.levels.get_indexer(values)), np.empty((0, *posterior.shape), np.float32)
-    notify(f"{term.name} has not seen {listing(unseen)}, so their effects are drawn from its distribution.")
-    draws = posterior.parameter(f"{term.name}.sigma") * generator.standard_normal((len(unseen), *posterior.shape))
-    levels = term.levels.append(unseen)
-    return Term(term.call, levels, levels.get_indexer(values)), draws.astype(np.float32)
+def _places(study: Study, factor: Factor, table: pd.DataFrame) -> tuple[Integers, pd.Index, Integers]:
+    """The new rows' distinct levels, as places among the fitted ones or -1, their labels, and each row's level.
+
+    For a series, the first result holds steps instead.
+    """
+    fitted, column = (frame[find_column(frame, factor.call.column)] for frame in (study.table, table))
+    if factor.steps is None:
+        values = match_ids(as_labels(column), factor.levels, what="the new rows", unmatched="keep")
+        index, labels = pd.factorize(values, sort=True)
+        return factor.levels.get_indexer(labels), labels, index
+    steps = series_steps(factor.call, fitted, continued(fitted, column))[len(fitted) :]
+    if not factor.is_stationary and steps.min() < 0:
+        raise InputError(f"{factor.call.name} starts at {factor.levels[0]}, so it cannot predict earlier periods.")
+    steps, firsts, index = np.unique(steps, return_index=True, return_inverse=True)
+    return steps, as_labels(column)[firsts], index
+
+
+def _known_factor(study: Study, factor: Factor, table: pd.DataFrame) -> Factor:
+    """A factor that keeps all its fitted levels, and can reach no others."""
+    places, labels, index = _places(study, factor, table)
+    if factor.steps is not None:
+        places = pd.Index(factor.steps).get_indexer(places)
+    if (places < 0).any():
+        raise InputError(f"{factor.call.name} has not seen {listing(labels[places < 0])}, and cannot predict for them.")
+    return replace(factor, index=places[index])
+
+
+def _new_weights(study: Study, model: Specification, term: Term, table: pd.DataFrame, design: Design) -> Floats | None:
+    weights = None
+    if term.slope:
+        column = design.names.index(term.slope)
+        weights = standardised(model.design.matrix[model.fitted_rows, column], design.matrix[:, column])
+    if term.by:
+        known = as_labels(study.table[find_column(study.table, term.by)]).unique()
+        is_own = match_ids(as_labels(table[find_column(table, term.by)]), known, what="the new rows") == term.copy
+        weights = is_own * (1.0 if weights is None else weights)
+    return weights
+
+
+def _new_term(
+    study: Study, posterior: Posterior, term: Term, table: pd.DataFrame, generator: np.random.Generator
+) -> tuple[Term, Singles]:
+    """The term for the new rows, and its parts' values in their cells."""
+    model, factor = posterior.model, extended_factor(term)
+    start, parts = model.part_starts[term.name, term.kind.parts[0]], len(term.kind.parts)
+    values = posterior.fields[start : start + parts * term.size].reshape(parts, len(term.main.levels), term.width, -1)
+    values = values if factor is term.partner else values.swapaxes(1, 2)
+    places, labels, index = _places(study, factor, table)
+    steps = places if factor.steps is not None else None
+    places = places if steps is None else pd.Index(factor.steps).get_indexer(steps)
+    result, is_new = values[:, :, places], places < 0
+    if is_new.any():
+        if steps is None:
+            notify(
+                f"{term.name} has not seen {listing(labels[is_new])}, so their effects are drawn from its distribution."
+            )
+        draws = {each.name: row.ravel() for each, row in zip(model.parameters, posterior.parameters, strict=True)}
+        result[:, :, is_new] = extend(
+            model, term, values, (places if steps is None else steps)[is_new], draws, generator
+        )
+    main, *partner = (
+        Factor(each.call, labels, index, steps) if each is factor else _known_factor(study, each, table)
+        for each in term.factors
+    )
+    result = result if factor is term.partner else result.swapaxes(1, 2)
+    return replace(term, main=main, partner=partner[0] if partner else None), result.reshape(-1, *posterior.shape)
 
 
 def for_new_rows(study: Study, posterior: Posterior, new: pd.DataFrame, seed: int) -> tuple[Study, Posterior]:
@@ -75,17 +133,14 @@ def for_new_rows(study: Study, posterior: Posterior, new: pd.DataFrame, seed: in
 
     terms, fields, generator = [], [posterior.fields[:0]], np.random.default_rng(seed)
     for term in model.terms:
-        new_term, extra = _new_levels(posterior, term, table, generator)
-        terms.append(new_term)
-        for part in term.kind.parts:
-            start = model.part_starts[term.name, part]
-            fields += [posterior.fields[start : start + len(term.levels)], extra]
-    is_larger = sum(map(len, fields)) > len(posterior.fields)
+        new_term, values = _new_term(study, posterior, term, table, generator)
+        terms.append(replace(new_term, weights=_new_weights(study, model, term, table, design)))
+        fields.append(values)
     turned = replace(
         model, outcome=_new_outcome(study, model.outcome, table, parts.offsets), design=design, terms=terms
     )
     keys = [key for key in study.keys if key in table]
     return (
         replace(study, table=table, absent=study.absent[:0], keys=keys, region=region),
-        Posterior(turned, posterior.parameters, np.concatenate(fields) if is_larger else posterior.fields),
+        Posterior(turned, posterior.parameters, np.concatenate(fields)),
     )

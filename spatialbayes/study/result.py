@@ -18,9 +18,9 @@ from spatialbayes.mcmc.summaries import SUMMARIES, summarise
 from spatialbayes.model.prior_draws import draw_prior
 from spatialbayes.rates.autocorrelation import Moran
 from spatialbayes.study import checks, derived, export, mapping, prediction, risks, scores, storage
-from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Run
+from spatialbayes.study.study import Study
 from spatialbayes.study.units import By, units_of
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ class Fit:
         table = pd.DataFrame(
             np.hstack([summarise(draws, level, interval), diagnose(draws)]), names, SUMMARIES + DIAGNOSTICS
         )
+        if self.posterior.moments is not None:
+            table[["mean", "sd"]] = self.posterior.moments[: len(names), :2]
         table.attrs["notes"] = self.notes
         return table
 

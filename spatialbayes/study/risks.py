@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from spatialbayes.arrays import Floats, Integers
 from spatialbayes.errors import InputError, listing, require_choice
+from spatialbayes.formula.parse import parse
 from spatialbayes.io.columns import find_column
 from spatialbayes.mcmc.summaries import SUMMARIES, summarise
 from spatialbayes.model.families import IDENTITY
 from spatialbayes.model.specification import Specification
-from spatialbayes.study.study import Study
+from spatialbayes.model.terms import KINDS
 from spatialbayes.study.measures import read_column
 from spatialbayes.study.posterior import Posterior
+from spatialbayes.study.study import Study
 from spatialbayes.study.units import By, DrawsOf, Units, units_of
 
 NOT_AGE_ADJUSTED = "Not age-adjusted: expected counts are from the total population."
@@ -144,6 +147,15 @@ def table(study: Study, posterior: Posterior, by: By, question: Question, *, cru
     if question.across:
         draws_of = question.across(posterior, len(units), draws_of)
     columns = (_crude_columns(model, units) if crude else {}) | question.answer(posterior, len(units), draws_of)
+    if (
+        posterior.moments is not None
+        and question.draws_of == posterior.risk
+        and not (units.is_grouped or question.across)
+    ):
+        mean, spreads, above = posterior.moments[len(posterior.parameters) :].T
+        columns |= {"mean": mean, "sd": spreads} | (
+            {"exceedance": above} if question.threshold == model.threshold else {}
+        )
     notes = dict.fromkeys(["note"] * len(caveats(model)), " ".join(caveats(model)))
     frame = _framed(study, units.keys, columns | notes)
     return _with_outlines(study, units, frame) if units.is_grouped else frame
@@ -152,12 +164,22 @@ def table(study: Study, posterior: Posterior, by: By, question: Question, *, cru
 def effect_table(
     study: Study, posterior: Posterior, name: str, part: str | None, level: float, interval: str
 ) -> pd.DataFrame:
-    terms = {term.name: term for term in posterior.model.terms}
     # The term may be given as the formula has it, with its options.
-    name = name if name in terms else str(name).replace("`", "").split(",")[0].strip().removesuffix(")") + ")"
-    require_choice("The term", name, terms)
-    term = terms[name]
-    require_choice("part", part, [None, *term.kind.parts])
-    question = Question(lambda levels: posterior.effect(term, levels, [part] if part else None), 0.0, level, interval)
-    keys = pd.DataFrame({find_column(study.table, term.call.column): term.levels})
-    return _framed(study, keys, question.answer(posterior, len(keys), question.draws_of))
+    families = {term.family: term for term in posterior.model.terms}
+    if name not in families and isinstance(name, str) and "(" in name:
+        name = next((product.name for product in parse(f"y ~ {name}", KINDS).products), name)
+    require_choice("The term", name, families)
+    require_choice("part", part, [None, *families[name].kind.parts])
+    tables = []
+    for term in (term for term in posterior.model.terms if term.family == name):
+        draws_of = partial(posterior.effect, term, parts=[part] if part else None)
+        levels = {factor.call.column: factor.levels for factor in term.factors} | (
+            {term.by: [term.copy]} if term.by else {}
+        )
+        keys = pd.MultiIndex.from_product(
+            list(levels.values()), names=[find_column(study.table, key) for key in levels]
+        ).to_frame(index=False)
+        tables.append(
+            _framed(study, keys, Question(draws_of, 0.0, level, interval).answer(posterior, term.size, draws_of))
+        )
+    return pd.concat(tables, ignore_index=True)

@@ -11,10 +11,10 @@ from spatialbayes.arrays import Floats, Integers
 from spatialbayes.errors import ConvergenceWarning, listing, notify
 from spatialbayes.latent.pointwise import log_likelihoods
 from spatialbayes.mcmc.importance import smoothed_weights
-from spatialbayes.study.study import Study
 from spatialbayes.study.conditionals import own_effects
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Effort, draw
+from spatialbayes.study.study import Study
 from spatialbayes.study.units import units_of
 
 PARETO_LIMIT = 0.7

@@ -1,6 +1,6 @@
 """A fit in one netCDF file. The layout is described in docs/saved-fits.md; a change to it needs a new version."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,49 @@ from spatialbayes.model import priors
 from spatialbayes.model.families import family_named
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.specification import Specification
-from spatialbayes.model.terms import Term
-from spatialbayes.study.study import Study
+from spatialbayes.model.terms import Factor, Term
 from spatialbayes.study.export import parameter_draws
 from spatialbayes.study.frames import Arrays, as_dataset, from_bytes, pack_frame, to_bytes, unpack_frame
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.region import Region
 from spatialbayes.study.run import Run
+from spatialbayes.study.study import Study
 
 FORMAT_VERSION = 1
 
 _OUTCOME_ARRAYS = ("lower", "upper", "exposure", "errors", "shift")
+_TERM_NAMES = ("family", "slope", "by", "copy")
 _PRIORS = {name: getattr(priors, name) for name in priors.__all__}
+
+
+def _term_settings(term: Term) -> dict[str, Any]:
+    factors = [
+        {
+            "call": asdict(factor.call),
+            "levels": factor.levels.tolist(),
+            "steps": None if factor.steps is None else factor.steps.tolist(),
+        }
+        for factor in term.factors
+    ]
+    return {name: getattr(term, name) for name in _TERM_NAMES} | {"factors": factors}
+
+
+def _term(about: dict[str, Any], indices: np.ndarray, weights: np.ndarray | None) -> Term:
+    main, *partner = (
+        Factor(
+            Call(**factor["call"]),
+            pd.Index(factor["levels"], dtype="str"),
+            index,
+            factor["steps"] and np.array(factor["steps"]),
+        )
+        for factor, index in zip(about["factors"], indices, strict=True)
+    )
+    return Term(
+        main=main,
+        partner=partner[0] if partner else None,
+        weights=weights,
+        **{name: about[name] for name in _TERM_NAMES},
+    )
 
 
 def _settings(study: Study, model: Specification, run: Run, variables: list[Any]) -> dict[str, Any]:
@@ -45,7 +76,7 @@ def _settings(study: Study, model: Specification, run: Run, variables: list[Any]
         "basis": model.outcome.basis,
         "base_rate": model.outcome.base_rate,
         "coefficients": model.design.names,
-        "terms": [asdict(term.call) | {"levels": term.levels.tolist()} for term in model.terms],
+        "terms": [_term_settings(term) for term in model.terms],
         "priors": {name: prior and [type(prior).__name__, asdict(prior)] for name, prior in model.priors.items()},
         "variables": variables,
         "run": asdict(run),
@@ -61,9 +92,12 @@ def write_fit(path: PathLike, study: Study, posterior: Posterior, run: Run) -> N
 
     model, region, draws = posterior.model, study.region, parameter_draws(posterior)
     arrays = {name: getattr(model.outcome, name) for name in _OUTCOME_ARRAYS}
-    arrays |= {f"term{place}": term.index for place, term in enumerate(model.terms)}
+    for place, term in enumerate(model.terms):
+        arrays[f"term{place}"] = np.array([factor.index for factor in term.factors])
+        arrays |= {} if term.weights is None else {f"weights{place}": term.weights}
+    stored = {"values": posterior.fields} | ({} if posterior.moments is None else {"moments": posterior.moments})
     arrays |= {"design": model.design.matrix, "settings": to_bytes(_settings(study, model, run, list(draws)))}
-    groups = {"model": arrays, "fields": {"values": posterior.fields}, "table": pack_frame(study.table)}
+    groups = {"model": arrays, "fields": stored, "table": pack_frame(study.table)}
     if region.areas is not None:
         groups["areas"] = pack_frame(region.areas)
     if region.neighbours is not None:
@@ -109,12 +143,8 @@ def _region(groups: dict[str, Arrays], settings: dict[str, Any]) -> Region:
 
 def _specification(arrays: Arrays, settings: dict[str, Any], region: Region) -> Specification:
     terms = [
-        Term(
-            Call(*(term[field.name] for field in fields(Call))),
-            pd.Index(term["levels"], dtype="str"),
-            arrays[f"term{place}"],
-        )
-        for place, term in enumerate(settings["terms"])
+        _term(about, arrays[f"term{place}"], arrays.get(f"weights{place}"))
+        for place, about in enumerate(settings["terms"])
     ]
     return Specification(
         family_named(settings["family"]),
@@ -139,7 +169,11 @@ def read_fit(path: PathLike) -> tuple[Study, Posterior, Run]:
         study = Study(
             settings["formula"], table, absent, settings["keys"], region, settings["notes"], settings["exposure"]
         )
-        return study, Posterior(model, parameters, groups["fields"]["values"]), Run(**settings["run"])
+        return (
+            study,
+            Posterior(model, parameters, groups["fields"]["values"], groups["fields"].get("moments")),
+            Run(**settings["run"]),
+        )
     except InputError:
         raise
     except (OSError, LookupError, TypeError, ValueError) as error:

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from spatialbayes.arrays import Floats, Integers
 from spatialbayes.errors import InputError, listing
 from spatialbayes.io.columns import find_column
 from spatialbayes.io.ids import id_texts
 from spatialbayes.model.specification import Specification
-from spatialbayes.study.study import Study
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.region import has_column
+from spatialbayes.study.study import Study
 
 By = str | Sequence[str] | None
 DrawsOf = Callable[[Integers], Floats]
@@ -39,16 +40,19 @@ class Units:
         if not self.is_grouped:
             return draws_of
         rows = np.flatnonzero(self.weights > 0)
-        rows = rows[np.argsort(self.groups[rows], kind="stable")]
-        starts = np.searchsorted(self.groups[rows], np.arange(len(self) + 1))
+        shares = csr_array((self.weights[rows], (self.groups[rows], rows)), (len(self), len(self.groups)))
 
-        def mean(unit: int) -> Floats:
-            members = rows[starts[unit] : starts[unit + 1]]
-            blocks = (members[block] for block in posterior.blocks(len(members)))
-            nothing = np.full(posterior.shape, 0.0 if len(members) else np.nan)
-            return sum((np.einsum("r,rcd->cd", self.weights[block], draws_of(block)) for block in blocks), nothing)
+        def means(units: Integers) -> Floats:
+            chosen = shares[units].tocoo()
+            totals = np.zeros((len(units), *posterior.shape))
+            totals[np.bincount(chosen.row, minlength=len(units)) == 0] = np.nan
+            for block in posterior.blocks(chosen.nnz) if chosen.nnz else []:
+                owners, firsts = np.unique(chosen.row[block], return_index=True)
+                weighted = chosen.data[block, None, None] * draws_of(chosen.col[block])
+                totals[owners] += np.add.reduceat(weighted, firsts) if len(firsts) < len(block) else weighted
+            return totals
 
-        return lambda units: np.reshape([mean(unit) for unit in units], (len(units), *posterior.shape))
+        return means
 
 
 def _row_values(study: Study, name: str) -> pd.Series:
