@@ -6,6 +6,7 @@ their number: a correct sampler gives one under 0.05 in up to one case of twenty
 
 import argparse
 import sys
+import traceback
 
 from scipy import stats
 
@@ -13,6 +14,17 @@ from tests.calibration.cases import CASES
 from tests.calibration.ranks import normal_scores, worst
 
 FALSE_ALARM = 0.001  # for the whole table
+
+
+def _results(case, replicates, seed, least_p):
+    try:
+        scores = normal_scores(case, replicates, seed)
+    except Exception as error:  # a failure of this case, which should not cost the rest of the table
+        traceback.print_exc()
+        return ["", "", f"raised {type(error).__name__}", ""], False
+    coverage = [f"{(scores.abs() < stats.norm.ppf(0.5 + level / 2)).mean(axis=None):.1%}" for level in (0.5, 0.9)]
+    p_value, test = worst(scores)
+    return [*coverage, test, f"{p_value:.2g}"], p_value > least_p
 
 
 def main(arguments=None, cases=CASES):
@@ -26,12 +38,9 @@ def main(arguments=None, cases=CASES):
         parser.error(f"no case contains {options.only!r}")
     print("| Family | Terms | Map | Data sets | 50% | 90% | Worst test | p | Calibrated |\n" + "|---" * 9 + "|")
     for index, case in chosen.items():
-        scores = normal_scores(case, options.replicates, [options.seed, index])
-        coverage = [f"{(scores.abs() < stats.norm.ppf(0.5 + level / 2)).mean(axis=None):.1%}" for level in (0.5, 0.9)]
-        p_value, test = worst(scores)
-        passed = p_value > FALSE_ALARM / len(chosen)
-        cells = [case.family, f"`{case.formula}`", case.map, len(scores), *coverage, test, f"{p_value:.2g}"]
-        print("|", " | ".join(map(str, [*cells, "yes" if passed else "NO"])), "|", flush=True)
+        results, passed = _results(case, options.replicates, [options.seed, index], FALSE_ALARM / len(chosen))
+        cells = [case.family, f"`{case.formula}`", case.map, str(options.replicates), *results]
+        print("|", " | ".join([*cells, "yes" if passed else "NO"]), "|", flush=True)
         failures += not passed
     return int(failures > 0)
 

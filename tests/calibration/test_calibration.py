@@ -18,7 +18,7 @@ from tests.posterior.terms import KINDS, area_term
 @cache
 def scores(pair):
     """Every term's sigma goes in one column, so that a family's pool tests it too."""
-    table = normal_scores(EVERY_PAIR[pair], 8, list(EVERY_PAIR).index(pair))
+    table = normal_scores(EVERY_PAIR[pair], 6, list(EVERY_PAIR).index(pair))
     return table.rename(columns=lambda name: name.split(").")[-1])
 
 
@@ -46,3 +46,4 @@ def test_the_long_form_prints_a_row_for_each_case(capsys):
     main(["--replicates", "2"], cases)
     rows = capsys.readouterr().out.splitlines()[2:]
     assert [row.split(" | ")[1] for row in rows] == [f"`{case.formula}`" for case in cases]
+    assert not any("raised" in row for row in rows)

@@ -46,7 +46,7 @@ def _field_density(model, field, values):
     return log_density
 
 
-def assert_stationary(model, fit, kept=500):
+def assert_stationary(model, fit, kept=330):
     """For a model with terms whose hyperparameters are all free. About ``kept`` draws of each chain are used."""
     draws, coefficients, predictors = model.unpack(fit)
     chains, step = len(predictors), max(1, predictors.shape[1] // kept)

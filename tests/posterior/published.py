@@ -183,14 +183,14 @@ def carbayes_glasgow(shared):
 
 
 def two_modes(shared, seed=1):
-    """Two quadratures gave 0.52 and 0.55, so the reference is itself good only to 0.02."""
+    """The reference is from a grid over both sigmas with the field importance-sampled, and is good to 0.01."""
     data, graph = _read(shared / "nc_sids", "bimodal.csv")
     fit = quiet_fit("observed ~ bym(id)", data, graph=graph, expected="expected", priors="geobugs", seed=seed)
     draws = draws_of(fit)
     is_below = 1.0 * (draws["bym(id).sigma_spatial"] < draws["bym(id).sigma_iid"])
     yield Comparison("converged", 1, fit.converged, 0)
     yield Comparison(
-        "P(sigma_spatial < sigma_iid)", 0.53, is_below.mean(), 0.02 + MOST_ERRORS * standard_error(is_below)
+        "P(sigma_spatial < sigma_iid)", 0.55, is_below.mean(), 0.01 + MOST_ERRORS * standard_error(is_below)
     )
 
 

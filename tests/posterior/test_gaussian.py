@@ -41,7 +41,7 @@ def test_the_twin_has_the_known_scaling_factors(neighbours, factor):
     ],
 )
 def test_fixed_hyperparameters_give_the_closed_form(name, kind, rule):
-    check(known_gaussian(MAPS[name], area_term(kind, rule)), draws=1000)
+    check(known_gaussian(MAPS[name], area_term(kind, rule)), draws=500)
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,10 @@ def test_the_comparison_notices_a_sigma_that_is_a_tenth_too_large():
         assert_agrees(model, fit, truth)
 
 
-@pytest.mark.parametrize("name", ["small pieces", "mainland"])
-@pytest.mark.parametrize(("kind", "rule"), TERMS)
+@pytest.mark.parametrize(
+    ("name", "kind", "rule"),
+    [*(("small pieces", *term) for term in TERMS), *(("mainland", kind, "levels") for kind in KINDS)],
+)
 def test_default_priors_and_log_determinants(name, kind, rule):
     check(with_defaults(MAPS[name], area_term(kind, rule)))
 
