@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatialbayes.arrays import Floats, floats, positions
-from spatialbayes.latent.frame import new_cells, new_frame
+from spatialbayes.latent.frame import new_frame
 from spatialbayes.latent.problem import Model
 from spatialbayes.latent.surrogate import Surrogate
-from spatialbayes.latent.transition import Point, Record, Tuning, Work, advance
+from spatialbayes.latent.transition import Record, Tuning, advance, new_point, new_work
 from spatialbayes.mcmc.runner import Threads
 from spatialbayes.sparse.matrix import Rows
 
@@ -37,12 +37,13 @@ class Chains:
     threads: Threads
 
     def _advance(self, chain: Chain, record: Record) -> Floats:
-        model, size, tally = self.model, len(chain.white), np.zeros((3, 2))
-        frames = new_frame(model, self.surrogate), new_frame(model, self.surrogate)
-        first, second = (Point(latent, new_cells(model, latent)) for latent in np.empty((2, size)))
-        work = Work(*np.empty((4, len(model.design.by_row.starts) - 1)), *np.empty((3, size)))
+        model, tally = self.model, np.zeros((3, 2))
+        frames, points = (
+            (new_frame(model, self.surrogate), new_frame(model, self.surrogate)),
+            (new_point(model), new_point(model)),
+        )
         state = chain.generator, chain.position, chain.white
-        advance(model, self.surrogate.expansion, self.tuning, *state, frames, (first, second), work, record, tally)
+        advance(model, self.surrogate.expansion, self.tuning, *state, frames, points, new_work(model), record, tally)
         return tally
 
     def run(self, coefficient_map: Rows, field_map: Rows, draws: int) -> tuple[Record, Floats]:

@@ -86,7 +86,8 @@ def _allow_extra_zeros(slopes: Slopes, zero_probability: float) -> Slopes:
     counted = math.exp(log_likelihood)
     total = counted + zero_probability / (1 - zero_probability)
     share = counted / total
-    return math.log(total), share * gradient, share * (weight - (1 - share) * gradient * gradient)
+    # The true curvature turns negative, and a surrogate with a slope but no weight would run away.
+    return math.log(total), share * gradient, share * max(weight - (1 - share) * gradient * gradient, 0.25 * weight)
 
 
 @inlined

@@ -10,8 +10,8 @@ from scipy.sparse import coo_array, csr_array
 from spatialbayes.arrays import Floats, Integers, Positions, floats, padded, positions
 from spatialbayes.latent.families import Likelihood
 from spatialbayes.latent.field import FieldPrior
-from spatialbayes.latent.hyperpriors import Hyperpriors, values_at
-from spatialbayes.latent.mixing import Mixing, move
+from spatialbayes.latent.hyperpriors import Hyperpriors
+from spatialbayes.latent.mixing import LOADINGS, STARTED, STATIONARY, Mixing
 from spatialbayes.sparse.determinant import BlendCurve
 from spatialbayes.sparse.matrix import Rows, groups_of, starts_of
 from spatialbayes.sparse.pattern import Pattern, analyse, elimination_ranks, locate, reach
@@ -109,12 +109,15 @@ def reorder(matrix: coo_array, cell_ranks: Integers) -> Rows:
 
 
 def _full_design(problem: Problem) -> csr_array:
-    """The predictors as a function of the unknowns, at hyperparameters that make nothing cancel by accident."""
-    spans, mixed, movers, arguments = problem.mixing
+    """The predictors as a function of the unknowns, with each moving V replaced by one that has no chance zeros."""
+    spans, mixed = problem.mixing.spans, problem.mixing.values.copy()
     if not len(spans):
         return problem.design.tocsr()
-    position = problem.search_starts[0] + np.linspace(0.31, 0.73, problem.search_starts.shape[1])
-    move(movers, arguments, values_at(problem.hyperpriors, position), mixed := mixed.copy())
+    for kind, first, levels, owner, *_ in problem.mixing.movers:
+        generic = np.random.default_rng(owner).uniform(1, 2, (1 if kind == LOADINGS else levels, levels))
+        mixed[first : first + generic.size] = (
+            np.linalg.qr(generic)[0] if kind in (STATIONARY, STARTED) else generic
+        ).ravel()
     first_cells, first_values, lengths = spans.T.astype(np.int64)
     starts = np.concatenate([[0], lengths.cumsum()])
     owners = groups_of(starts)

@@ -9,7 +9,7 @@ from spatialbayes.arrays import Floats, Singles
 from spatialbayes.compiler import allocating_kernel, inlined, kernel
 from spatialbayes.latent.families import differentiate
 from spatialbayes.latent.field import field_exponent
-from spatialbayes.latent.frame import Frame, fill_cells, prepare
+from spatialbayes.latent.frame import Frame, fill_cells, new_cells, prepare
 from spatialbayes.latent.problem import Model
 from spatialbayes.latent.surrogate import Expansion, apply_transpose, family_parameter
 from spatialbayes.latent.whitening import colour, pull_back
@@ -55,6 +55,15 @@ class Work(NamedTuple):
     force: Floats
 
 
+def new_point(model: Model) -> Point:
+    latent = np.empty(len(model.prior.pull))
+    return Point(latent, new_cells(model, latent))
+
+
+def new_work(model: Model) -> Work:
+    return Work(*np.empty((4, len(model.design.by_row.starts) - 1)), *np.zeros((3, len(model.prior.pull))))
+
+
 @inlined
 def _copy(source: Floats, target: Floats) -> None:
     for index in range(len(source)):
@@ -62,7 +71,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _evaluate(model: Model, frame: Frame, white: Floats, point: Point, work: Work, is_whole: bool) -> float:
+def evaluate(model: Model, frame: Frame, white: Floats, point: Point, work: Work, is_whole: bool) -> float:
     """Fill in the point and the likelihood's slopes. If ``is_whole``, return the exact log density of the state."""
     ignored = colour(model.layout, frame.whitener, white, point.latent)
     fill_cells(model.design, frame, point.latent, point.cells)
@@ -104,7 +113,7 @@ def _turn(
 
     after = _rotate(white, momentum, step / 2 if kicks else step)
     for kick in range(kicks):
-        _evaluate(model, frame, white, point, work, kick < 0)
+        evaluate(model, frame, white, point, work, kick < 0)
         for row in range(len(work.gradients)):
             work.gradients[row] -= quadratic.pulls[row] - quadratic.weights[row] * work.predictors[row]
         apply_transpose(model.design, quadratic.mixed, work.gradients, point.cells, work.force)
@@ -149,7 +158,7 @@ def advance(
     size, whole = len(position), len(white) >= 0
     current = now = 0  # which frame and which point are the chain's; the others hold what is proposed
     prepare(model, expansion, position, frames[current])
-    density = _evaluate(model, frames[current], white, points[now], work, whole)
+    density = evaluate(model, frames[current], white, points[now], work, whole)
 
     for index in range(len(record.trail)):
         if size:
@@ -158,7 +167,7 @@ def advance(
             _copy(position, trail)
             kind, correction = propose(tuning.proposal, generator, position, proposed)
             if prepare(model, expansion, proposed, trial_frame):
-                trial = _evaluate(model, trial_frame, white, points[1 - now], work, whole)
+                trial = evaluate(model, trial_frame, white, points[1 - now], work, whole)
             trail[2 * size] = trial - density - (trial_frame.log_terms[1] - frames[current].log_terms[1])
             if _settle(generator, trial - density + correction, tally[kind]):
                 current, now, density = 1 - current, 1 - now, trial
@@ -166,7 +175,7 @@ def advance(
 
         _copy(white, work.white)
         correction = _turn(model, frames[current], tuning, generator, points[1 - now], work)
-        trial = _evaluate(model, frames[current], work.white, points[1 - now], work, whole)
+        trial = evaluate(model, frames[current], work.white, points[1 - now], work, whole)
         if _settle(generator, trial - density + correction, tally[TURN]):
             now, density = 1 - now, trial
             _copy(work.white, white)

@@ -9,24 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from spatialbayes.arrays import Floats, Singles, floats
-from spatialbayes.compiler import kernel
 from spatialbayes.latent.chains import NOTHING, Chain, Chains, iteration_cost
-from spatialbayes.latent.frame import Frame, cells_at, frame_at, latent_at, new_frame, prepare
+from spatialbayes.latent.frame import frame_at, latent_at
 from spatialbayes.latent.hyperpriors import values_at
+from spatialbayes.latent.marginal import laplace, marginal, modes_from
 from spatialbayes.latent.problem import Model, Problem
-from spatialbayes.latent.surrogate import Expansion, Surrogate, fit_surrogate
+from spatialbayes.latent.surrogate import fit_surrogate
 from spatialbayes.latent.transition import TURN, Tuning
 from spatialbayes.latent.whitening import whiten
 from spatialbayes.mcmc.mixture import Mixture, refit
 from spatialbayes.mcmc.proposal import JUMP, WALK, Proposal
 from spatialbayes.mcmc.runner import Threads
-from spatialbayes.mcmc.search import LogDensity, cover, find_modes
-from spatialbayes.sparse.matrix import multiply
+from spatialbayes.mcmc.search import cover, find_modes, with_arms
 
 _LEAST_CHAINS = 4  # in warm-up, however few are kept
 _TURN_ANGLE = 1.95  # a little past a quarter turn, so that successive draws are slightly opposed
 _TURN_REJECTION = 0.12
 _MOST_KICKS = 40.0
+_NARROW = 0.1  # a posterior whose sds are all under this, in log units, is too short to bend into an arm
 
 
 @dataclass(frozen=True)
@@ -36,65 +36,6 @@ class Rehearsal:
     errors: Floats  # the exact log ratio of each move, less the surrogate's
     predictors: Singles  # (chain, draw, row)
     rates: Floats  # of acceptance, for each kind of move
-
-
-@kernel
-def _fill_marginals(model: Model, expansion: Expansion, frame: Frame, points: Floats, out: Floats) -> None:
-    for index in range(len(points)):
-        out[index] = frame.log_terms[1] if prepare(model, expansion, points[index], frame) else -math.inf
-
-
-def _marginal(model: Model, surrogate: Surrogate, threads: Threads) -> LogDensity:
-    """The hyperparameters' log posterior density, if the surrogate were the likelihood."""
-    frames = [new_frame(model, surrogate) for _ in range(min(threads.count, 4) if iteration_cost(model) > 3e5 else 1)]
-
-    def log_density(points: Floats) -> Floats:
-        out = np.empty(len(points))
-        ends = [len(points) * part // len(frames) for part in range(len(frames) + 1)]
-
-        def fill(part: int) -> None:
-            share = slice(ends[part], ends[part + 1])
-            _fill_marginals(model, surrogate.expansion, frames[part], points[share], out[share])
-
-        threads.map(fill, range(len(frames)))
-        return out
-
-    return log_density
-
-
-def _expand_at_mode(model: Model, position: Floats, centre: Floats) -> Surrogate:
-    """Newton's method for the field's mode, with each predictor's step capped so that exp cannot overflow."""
-    target, origin, values = (
-        np.empty(len(centre)),
-        np.zeros(len(model.prior.pull)),
-        values_at(model.hyperpriors, position),
-    )
-    weights = np.full(len(centre), np.inf)
-    for _ in range(20):
-        surrogate = fit_surrogate(model, values, centre[None, None])
-        if (np.abs(surrogate.fixed.weights - weights) <= 0.2 * surrogate.fixed.weights + 1e-3).all():
-            break
-        multiply(model.design.by_row, cells_at(model, frame_at(model, surrogate, position), origin), target)
-        centre, weights = centre + np.clip(target - centre, -2.0, 2.0), surrogate.fixed.weights
-    return surrogate
-
-
-def _modes(model: Model, surrogate: Surrogate, threads: Threads, starts: Floats) -> Mixture:
-    if not starts.shape[1]:
-        return Mixture.of(np.ones(1), np.empty((1, 0)), np.empty((1, 0, 0)))
-    return find_modes(_marginal(model, surrogate, threads), starts)
-
-
-def _laplace(model: Model, threads: Threads, position: Floats, centre: Floats) -> tuple[Surrogate, Mixture]:
-    """Alternate between the field's mode and the hyperparameters', since a surrogate holds only near its own."""
-    for _ in range(8):
-        surrogate = _expand_at_mode(model, position, centre)
-        modes = _modes(model, surrogate, threads, position[None])
-        step, centre = modes.centres[0] - position, surrogate.expansion.centre
-        position = position + np.clip(step, -1.0, 1.0)
-        if (np.abs(step) < np.maximum(0.25, np.sqrt(np.diag(modes.scale)))).all():
-            break
-    return surrogate, modes
 
 
 def _kicks(kicks: float, rejection: float) -> float:
@@ -197,24 +138,25 @@ def warm_up(problem: Problem, model: Model, count: int, seed: np.random.SeedSequ
     """Chains that are ready to sample. They share what is learned, but each keeps its own state throughout."""
     generator, *streams = map(np.random.default_rng, seed.spawn(1 + max(count, _LEAST_CHAINS)))
     starts = floats(problem.search_starts)
-    surrogate, modes = _laplace(model, threads, starts[0], floats(problem.first_guess))
+    surrogate, modes = laplace(model, threads, starts[0], floats(problem.first_guess))
     position = modes.centres[0]
 
     members = [Chain(stream, position.copy(), stream.standard_normal(len(model.prior.pull))) for stream in streams]
     chains = Chains(model, surrogate, Tuning(Proposal.of(modes, 0.3, 1.2), 4.0, _TURN_ANGLE), members, threads)
     _settle(chains, 8)
 
-    modes = _modes(model, chains.surrogate, threads, np.vstack([position, starts[1:]]))
+    modes = modes_from(model, chains.surrogate, threads, np.vstack([position, starts[1:]]))
     _disperse(chains, modes)
     _propose_from(chains, modes, 0.3)
     _settle(chains, 24)
 
     if len(position):
         batch = int(np.clip(2e7 / iteration_cost(model), 30 * len(position), 150 * len(position)))
-        modes = _modes(model, chains.surrogate, threads, modes.centres)
-        _tune_hyperparameter_moves(
-            chains, cover(_marginal(model, chains.surrogate, threads), modes, generator, batch), 32
-        )
+        log_density = marginal(model, chains.surrogate, threads)
+        mixture = find_modes(log_density, modes.centres)
+        if (np.diagonal(mixture.scales, axis1=1, axis2=2) > _NARROW**2).any():
+            mixture = with_arms(log_density, mixture)
+        _tune_hyperparameter_moves(chains, cover(log_density, mixture, generator, batch), 32)
     else:
         _rehearse(chains, 32)
     del chains.members[count:]

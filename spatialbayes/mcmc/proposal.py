@@ -29,7 +29,7 @@ class Proposal(NamedTuple):
 
     @classmethod
     def of(cls, mixture: Mixture, walk_chance: float, walk_size: float) -> Self:
-        guarded = mixture.blended(mixture.widened(2.5), 0.03)
+        guarded = mixture.blended(Mixture.of(np.ones(1), mixture.centre[None], 6 * mixture.scale[None]), 0.03)
         return cls(
             guarded, floats(mixture.centre), floats(np.linalg.inv(mixture.scale)), float(walk_chance), float(walk_size)
         )
