@@ -1,6 +1,7 @@
 """Numba's options for every kernel in the package, set once."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
+_numba: Any = numba  # its stubs lack the settings and options used here
+
+
 @cache
 def cache_folder() -> Path:
     """Where compiled code is kept, named after the source of all kernels.
@@ -24,18 +28,18 @@ def cache_folder() -> Path:
     package = Path(__file__).parent
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
     digest = hashlib.sha256(b"".join(source for source in sources if b"compiler import" in source)).hexdigest()
-    return Path(numba.config.CACHE_DIR or package / "__pycache__") / f"kernels-{digest[:16]}"
+    return Path(_numba.config.CACHE_DIR or package / "__pycache__") / f"kernels-{digest[:16]}"
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    folder, users_folder = str(cache_folder()), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder
+    folder, users_folder = str(cache_folder()), _numba.config.CACHE_DIR
+    _numba.config.CACHE_DIR = folder
     try:
-        return numba.njit(
+        return _numba.njit(
             function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
         )
     finally:
-        numba.config.CACHE_DIR = users_folder
+        _numba.config.CACHE_DIR = users_folder
 
 
 def kernel(function: Function) -> Function:
@@ -54,3 +58,9 @@ def allocating_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small function into the loops that call it."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+@inlined
+def is_finite(value: float) -> bool:
+    """Use this in kernels. Numba's ``math.isfinite`` subtracts a value from itself, which fast-math can fold to 0."""
+    return abs(value) < math.inf

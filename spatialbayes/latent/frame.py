@@ -1,12 +1,11 @@
 """What a chain works out once for each value of the hyperparameters."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from spatialbayes.arrays import Floats
-from spatialbayes.compiler import inlined, kernel
+from spatialbayes.compiler import inlined, is_finite, kernel
 from spatialbayes.latent.field import weigh_pieces
 from spatialbayes.latent.hyperpriors import unpack
 from spatialbayes.latent.mixing import unfold
@@ -55,7 +54,7 @@ def prepare(model: Model, expansion: Expansion, position: Floats, frame: Frame) 
     layout, quadratic, starts = model.layout, frame.quadratic, model.prior.piece_starts
     factor, centre = frame.whitener.factor, frame.whitener.centre
     log_density = unpack(model.hyperpriors, position, frame.values, frame.rests)
-    if not math.isfinite(log_density):
+    if not is_finite(log_density):
         return False
     if model.coupling.is_moving:
         expand(model, expansion, frame.values, quadratic)
@@ -77,7 +76,7 @@ def prepare(model: Model, expansion: Expansion, position: Floats, frame: Frame) 
     for index in range(len(centre)):
         marginal += 0.5 * centre[index] * centre[index]
     frame.log_terms[0], frame.log_terms[1] = log_density, marginal
-    return math.isfinite(marginal)
+    return is_finite(marginal)
 
 
 @inlined

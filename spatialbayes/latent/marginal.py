@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spatialbayes.arrays import Floats
-from spatialbayes.compiler import kernel
+from spatialbayes.compiler import is_finite, kernel
 from spatialbayes.latent.chains import iteration_cost
 from spatialbayes.latent.frame import Frame, cells_at, frame_at, new_frame, prepare
 from spatialbayes.latent.hyperpriors import values_at
@@ -33,7 +33,7 @@ def _fill_marginals(
             for row in range(len(work.predictors)):
                 gap = work.predictors[row] - expansion.centre[row]
                 total += gap * (expansion.extra_gradients[row] - 0.5 * gap * expansion.extra_weights[row])
-        out[index] = total if math.isfinite(total) else -math.inf
+        out[index] = total if is_finite(total) else -math.inf
 
 
 def marginal(model: Model, surrogate: Surrogate, threads: Threads) -> LogDensity:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from spatialbayes.arrays import Floats, Integers
-from spatialbayes.compiler import allocating_kernel, kernel
+from spatialbayes.compiler import allocating_kernel, is_finite, kernel
 
 DIAGNOSTICS = ("mcse", "ess_bulk", "ess_tail", "rhat")
 LEAST_DRAWS = 4
@@ -101,7 +101,7 @@ def _diagnose(draws: Floats, orders: Integers, scores: Floats, halves: int) -> F
     chains = work.reshape(halves, size // halves)
     for quantity in range(count):
         values, order = draws[quantity], orders[quantity]
-        if not math.isfinite(values[order[-1]] - values[order[0]]):  # NaN sorts last
+        if not is_finite(values[order[-1]] - values[order[0]]):  # NaN sorts last
             for column in range(4):
                 results[quantity, column] = math.nan
             continue
