@@ -32,6 +32,7 @@ def _fill_marginals(
             total = evaluate(model, frame, work.white, point, work, index >= 0)
             for row in range(len(work.predictors)):
                 gap = work.predictors[row] - expansion.centre[row]
+                gap *= min(1.0, 1 / abs(gap))  # the corrections say nothing of what lies farther off
                 total += gap * (expansion.extra_gradients[row] - 0.5 * gap * expansion.extra_weights[row])
         out[index] = total if is_finite(total) else -math.inf
 

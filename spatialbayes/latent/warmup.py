@@ -17,7 +17,7 @@ from spatialbayes.latent.problem import Model, Problem
 from spatialbayes.latent.surrogate import fit_surrogate
 from spatialbayes.latent.transition import TURN, Tuning
 from spatialbayes.latent.whitening import whiten
-from spatialbayes.mcmc.mixture import Mixture, refit
+from spatialbayes.mcmc.mixture import Mixture
 from spatialbayes.mcmc.proposal import JUMP, WALK, Proposal
 from spatialbayes.mcmc.runner import Threads
 from spatialbayes.mcmc.search import cover, find_modes, with_arms
@@ -26,7 +26,7 @@ _LEAST_CHAINS = 4  # in warm-up, however few are kept
 _TURN_ANGLE = 1.95  # a little past a quarter turn, so that successive draws are slightly opposed
 _TURN_REJECTION = 0.12
 _MOST_KICKS = 40.0
-_NARROW = 0.1  # a posterior whose sds are all under this, in log units, is too short to bend into an arm
+_NARROW = 0.1  # an sd, in log units, under which a hyperparameter counts as well determined
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _corrected(mixture: Mixture, rehearsal: Rehearsal) -> Mixture:
     steps = np.linalg.solve(root, rehearsal.steps.T).T
     squares, size = (steps**2).sum(axis=1), steps.shape[1]
     is_usable = np.isfinite(rehearsal.errors) & (squares < 4 * size + 6)
-    if is_usable.sum() < 10 * (size + 1):
+    if is_usable.sum() < 10 * (size + 1) or np.diag(root).min() > _NARROW:  # a wide posterior has no such bias to speak of
         return mixture
     spreads = np.sqrt(squares[is_usable] + 0.1)
     terms, errors = (
@@ -126,7 +126,8 @@ def _tune_hyperparameter_moves(chains: Chains, fitted: Mixture, draws: int) -> N
     for _ in range(2):
         if rates[JUMP] > 0.5:
             break
-        mixture = fitted.blended(refit(fitted, seen, np.full(len(seen), 1.0), sweeps=4), 0.5)
+        spread = np.atleast_2d(np.cov(seen, rowvar=False)) + 0.05 * np.diag(np.diag(fitted.scales[0]).clip(max=1.0))
+        mixture = fitted.blended(Mixture.of(np.ones(1), seen.mean(axis=0)[None], spread[None]), 0.5 if rates[JUMP] > 0.1 else 0.8)
         _propose_from(chains, mixture, 0.3, walk_size)
         rehearsal = _rehearse(chains, 2 * draws)
         rates, seen = rehearsal.rates, np.vstack([seen, rehearsal.visited])

@@ -12,6 +12,7 @@ from spatialbayes.formula.design import evaluate
 from spatialbayes.formula.parse import Parts, columns_of
 from spatialbayes.io.columns import as_numbers, find_column
 from spatialbayes.io.rows import RowNames
+from spatialbayes.latent.families import ZERO_INFLATED
 from spatialbayes.model.families import IDENTITY, LOG, LOGIT, Family
 from spatialbayes.model.outcome import Basis, Outcome
 from spatialbayes.study.response import Suppressed, read_counts
@@ -125,6 +126,17 @@ def check_outcome(outcome: Outcome, labels: RowNames, family: Family, measures: 
             )
 
 
+def _rate_without_extra_zeros(outcome: Outcome) -> float:
+    """The overall rate of a zero-inflated Poisson, by EM. Against the crude rate, every area would look raised."""
+    (cases, people), used = outcome.totals, outcome.is_informative
+    empty = np.sort(outcome.exposure[used & (outcome.upper == 0)])
+    rate, share = cases / people, len(empty) / used.sum()
+    for _ in range(200):
+        is_extra = share / (share + (1 - share) * np.exp(-rate * empty) + 1e-300)
+        rate, share = cases / (people - is_extra @ empty), is_extra.sum() / used.sum()
+    return float(rate)
+
+
 def finish_outcome(outcome: Outcome, family: Family, measures: Measures) -> Outcome:
     """Turn a population into expected counts, and check what concerns the table as a whole."""
     if family.link is not IDENTITY and not measures.fractional:
@@ -139,7 +151,8 @@ def finish_outcome(outcome: Outcome, family: Family, measures: Measures) -> Outc
     if outcome.basis == "population":
         if not cases:
             raise InputError("There are no cases, so no overall rate to compare with. Give expected= instead.")
-        return replace(outcome, exposure=outcome.exposure * (cases / exposure), base_rate=cases / exposure)
+        rate = _rate_without_extra_zeros(outcome) if family.code == ZERO_INFLATED else cases / exposure
+        return replace(outcome, exposure=outcome.exposure * rate, base_rate=rate)
     if outcome.basis == "expected" and max(cases, exposure) > 50 and not 0.1 < cases / exposure < 10:
         notify(
             f"There are {cases:,.0f} cases against {exposure:,.1f} expected, so every relative risk will be far from "
