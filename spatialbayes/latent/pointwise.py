@@ -74,7 +74,7 @@ def log_likelihoods(
     ``spread`` gives normal distributions to average over, as means and variances; a variance of 0 means none.
     """
     arrays = predictors, *(spread or (predictors, np.zeros(predictors.shape)))
-    flat = [np.require(array, np.float64, "CW").reshape(len(predictors), parameters.size) for array in arrays]
+    flat = [np.require(array, np.float64, ["C", "W"]).reshape(len(predictors), parameters.size) for array in arrays]
     out = np.empty(flat[0].shape)
-    _score(data, np.require(parameters, np.float64, "CW").ravel(), *flat, out)
+    _score(data, np.require(parameters, np.float64, ["C", "W"]).ravel(), *flat, out)
     return out.reshape(predictors.shape)

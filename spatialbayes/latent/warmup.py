@@ -40,7 +40,7 @@ class Rehearsal:
 
 def _kicks(kicks: float, rejection: float) -> float:
     """The rejection rate falls with the square of the number of kicks. A surrogate that is exact needs none."""
-    if rejection < 1e-4 and kicks <= 2:
+    if rejection < (0.002 if kicks else 0.1) and kicks <= 2.5:
         return 0.0
     change = math.sqrt(rejection / max(1 - rejection, 0.1) ** 0.5 / _TURN_REJECTION)
     return min(max(kicks * max(change, 0.6), 2.0), _MOST_KICKS)
@@ -90,7 +90,9 @@ def _corrected(mixture: Mixture, rehearsal: Rehearsal) -> Mixture:
     steps = np.linalg.solve(root, rehearsal.steps.T).T
     squares, size = (steps**2).sum(axis=1), steps.shape[1]
     is_usable = np.isfinite(rehearsal.errors) & (squares < 4 * size + 6)
-    if is_usable.sum() < 10 * (size + 1) or np.diag(root).min() > _NARROW:  # a wide posterior has no such bias to speak of
+    if (
+        is_usable.sum() < 10 * (size + 1) or np.diag(root).min() > _NARROW
+    ):  # a wide posterior has no such bias to speak of
         return mixture
     spreads = np.sqrt(squares[is_usable] + 0.1)
     terms, errors = (
@@ -127,7 +129,9 @@ def _tune_hyperparameter_moves(chains: Chains, fitted: Mixture, draws: int) -> N
         if rates[JUMP] > 0.5:
             break
         spread = np.atleast_2d(np.cov(seen, rowvar=False)) + 0.05 * np.diag(np.diag(fitted.scales[0]).clip(max=1.0))
-        mixture = fitted.blended(Mixture.of(np.ones(1), seen.mean(axis=0)[None], spread[None]), 0.5 if rates[JUMP] > 0.1 else 0.8)
+        mixture = fitted.blended(
+            Mixture.of(np.ones(1), seen.mean(axis=0)[None], spread[None]), 0.5 if rates[JUMP] > 0.1 else 0.8
+        )
         _propose_from(chains, mixture, 0.3, walk_size)
         rehearsal = _rehearse(chains, 2 * draws)
         rates, seen = rehearsal.rates, np.vstack([seen, rehearsal.visited])
@@ -152,7 +156,7 @@ def warm_up(problem: Problem, model: Model, count: int, seed: np.random.SeedSequ
     _settle(chains, 24)
 
     if len(position):
-        batch = int(np.clip(2e7 / iteration_cost(model), 30 * len(position), 150 * len(position)))
+        batch = int(np.clip(4e7 / iteration_cost(model), 30 * len(position), 150 * len(position)))
         log_density = marginal(model, chains.surrogate, threads)
         mixture = find_modes(log_density, modes.centres)
         if (np.diagonal(mixture.scales, axis1=1, axis2=2) > _NARROW**2).any():

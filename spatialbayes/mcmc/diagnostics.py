@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from spatialbayes.arrays import Floats, Integers
+from spatialbayes.arrays import Floats, Integers, floats
 from spatialbayes.compiler import allocating_kernel, is_finite, kernel
 
 DIAGNOSTICS = ("mcse", "ess_bulk", "ess_tail", "rhat")
@@ -46,7 +46,7 @@ def _correlation(centred: Floats, lag: int, within: float, pooled: float) -> flo
 
 
 @kernel
-def _mixing(chains: Floats, with_ess: bool) -> tuple[float, float]:
+def _mixing(chains: Floats, with_ess: np.bool_) -> tuple[float, float]:
     """R-hat, and the effective size by Geyer's initial monotone sequence. Overwrites ``chains``.
 
     Lags are summed directly, since a chain that mixes needs only a few.
@@ -94,7 +94,7 @@ def _fold(ascending: Floats, order: Integers, distances: Floats, folded_order: I
 
 
 @allocating_kernel
-def _diagnose(draws: Floats, orders: Integers, scores: Floats, halves: int) -> Floats:
+def _diagnose(draws: Floats, orders: Integers, limits: Floats, scores: Floats, halves: int) -> Floats:
     count, size = draws.shape
     results, work = np.empty((count, 4)), np.empty(size)
     ascending, distances, folded_order = np.empty(size), np.empty(size), np.empty(size, np.int64)
@@ -111,8 +111,7 @@ def _diagnose(draws: Floats, orders: Integers, scores: Floats, halves: int) -> F
         _score_ranks(ascending, order, scores, work)
         rhat, results[quantity, 1] = _mixing(chains, np.bool_(True))
         results[quantity, 2] = math.inf
-        for tail in (0.05, 0.95):
-            limit = ascending[int(tail * (size - 1))]
+        for limit in limits[quantity]:
             for draw in range(size):
                 work[draw] = values[draw] <= limit
             results[quantity, 2] = min(results[quantity, 2], _mixing(chains, np.bool_(True))[1])
@@ -135,7 +134,11 @@ def diagnose(draws: Floats) -> Floats:
     if length < LEAST_DRAWS or not count:
         return np.full((count, len(DIAGNOSTICS)), np.nan)
     split = np.delete(draws, length // 2, axis=2) if length % 2 else draws
-    flat = np.require(split.reshape(count, -1), np.float64, "CW")
-    results = _diagnose(flat, flat.argsort(axis=1), _normal_scores(flat.shape[1]), 2 * chains)
+    flat = np.require(split.reshape(count, -1), np.float64, ["C", "W"])
+    orders, size = flat.argsort(axis=1), chains * length
+    tails = [int(0.05 * (size - 1)), int(0.95 * (size - 1))]
+    # The tails' limits count the middle draw that splitting an odd chain leaves out.
+    limits = np.sort(draws.reshape(count, -1))[:, tails] if length % 2 else np.take_along_axis(flat, orders[:, tails], 1)
+    results = _diagnose(flat, orders, floats(limits), _normal_scores(flat.shape[1]), 2 * chains)
     results[:, 0] = draws.std(axis=(1, 2), ddof=1) / np.sqrt(results[:, 0])
     return results

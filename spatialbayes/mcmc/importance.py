@@ -23,7 +23,7 @@ def _fit_pareto(excesses: Floats) -> tuple[Floats, Floats]:
 def smoothed_weights(log_ratios: Floats) -> tuple[Floats, Floats]:
     """Normalised weights shaped (target, draw), and each target's Pareto k. Above 0.7 the weights are unreliable."""
     count = log_ratios.shape[1]
-    length = math.ceil(min(count / 5, 3 * math.sqrt(count)))
+    length = int(min(count / 5, 3 * math.sqrt(count)))
     ratios = np.exp(log_ratios - log_ratios.max(axis=1, keepdims=True))
     largest = np.argpartition(ratios, count - length - 1, axis=1)[:, -length - 1 :]
     largest = np.take_along_axis(largest, np.take_along_axis(ratios, largest, 1).argsort(axis=1), 1)

@@ -9,7 +9,7 @@ from spatialbayes.arrays import Floats, floats
 from spatialbayes.compiler import allocating_kernel, kernel
 
 # Tails heavier than any posterior's keep an independence sampler from sticking.
-FREEDOM = 8
+FREEDOM = 12
 
 
 class Mixture(NamedTuple):

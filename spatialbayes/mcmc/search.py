@@ -20,7 +20,7 @@ _LONGEST_STEP = 2.0
 _STEP_MULTIPLES = np.array([0.0, 0.25, 1.0, 2.5])
 _NEGLIGIBLE = 12.0  # log units below the heaviest mode
 _FAINT = 7.0  # log units below the peak, where a ridge is no longer followed
-_GOOD_OVERLAP, _STICKY = 0.9, 4.0
+_GOOD_OVERLAP, _STICKY = 0.91, 3.0
 _LAPLACE_SCALE = 0.9  # a Student-t is closest to a normal when its scale is a little under the variance
 
 
@@ -155,5 +155,5 @@ def cover(log_density: LogDensity, mixture: Mixture, generator: np.random.Genera
             break
         worst = (excess if excess.max() > 0 else shortfall).argmax()
         patch = Mixture.of(np.ones(1), points[[worst]], mixture.scales[[parts[:, worst].argmax()]])
-        mixture = refit(mixture.blended(patch, 0.2), points, weights, sweeps=4)
+        mixture = refit(mixture.blended(patch, 0.2), points, weights, sweeps=5)
     return mixture

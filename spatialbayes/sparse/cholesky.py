@@ -18,7 +18,7 @@ _SMALLEST_PIVOT = 1e-15
 
 # A short triangle is one flat loop over these distances from the end of a column, as nested loops would spend their
 # time on mispredicted branches.
-_SHORT = 20
+_SHORT = 48
 _HEADS = np.array([length for length in range(1, _SHORT + 1) for _ in range(length)], dtype=np.uint8)
 _TAILS = np.array([length - step for length in range(1, _SHORT + 1) for step in range(length)], dtype=np.uint8)
 
@@ -44,28 +44,43 @@ def _subtract_products(starts: Positions, factor: Floats, first: Index, end: Ind
 
 
 @inlined
-def _update_short(pattern: Pattern, factor: Floats, first: Index, end: Index, target: Index, count: Index) -> None:
-    column, starts, targets = np.uint64(first), pattern.starts, pattern.targets
+def _triangle(side: Index) -> np.uint64:
+    return (np.uint64(side) * (np.uint64(side) + ONE)) >> ONE
+
+
+@inlined
+def _update_short(
+    pattern: Pattern, factor: Floats, first: Index, end: Index, target: Index, skipped: Index, below: Index
+) -> None:
+    column, starts, targets, start = np.uint64(first), pattern.starts, pattern.targets, _triangle(skipped)
+    origin = np.uint64(target) - start
     while column + ONE < np.uint64(end):
         one, two = np.uint64(starts[column + ONE]), np.uint64(starts[column + ONE + ONE])
-        for entry in range(np.uint64(count)):
+        for entry in range(start, _triangle(below)):
             head, tail = _HEADS[entry], _TAILS[entry]
-            factor[targets[target + entry]] -= (
+            factor[targets[origin + entry]] -= (
                 factor[one - head] * factor[one - tail] + factor[two - head] * factor[two - tail]
             )
         column += ONE + ONE
     if column < np.uint64(end):
         one = np.uint64(starts[end])
-        for entry in range(np.uint64(count)):
-            factor[targets[target + entry]] -= factor[one - _HEADS[entry]] * factor[one - _TAILS[entry]]
+        for entry in range(start, _triangle(below)):
+            factor[targets[origin + entry]] -= factor[one - _HEADS[entry]] * factor[one - _TAILS[entry]]
 
 
 @inlined
 def _update_long(
-    pattern: Pattern, factor: Floats, first: Index, end: Index, target: Index, below: Index, work: Floats
+    pattern: Pattern,
+    factor: Floats,
+    first: Index,
+    end: Index,
+    target: Index,
+    skipped: Index,
+    below: Index,
+    work: Floats,
 ) -> None:
     place = np.uint64(target)
-    for length in range(ONE, np.uint64(below) + ONE):
+    for length in range(np.uint64(skipped) + ONE, np.uint64(below) + ONE):
         for step in range(length):
             work[step] = 0.0
         _subtract_products(pattern.starts, factor, first, end, length, work)
@@ -99,12 +114,14 @@ def factorise(pattern: Pattern, factor: Floats, work: Floats) -> float:
             if not 1e-100 < product < 1e100:  # one logarithm for many columns
                 log_determinant, product = log_determinant + math.log(product), 1.0
         below = np.uint64(starts[end] - starts[end - ONE]) - ONE
-        count = (below * (below + ONE)) >> ONE
-        if below <= _SHORT:
-            _update_short(pattern, factor, first, end, target, count)
+        skipped = np.uint64(pattern.border if end < size - pattern.border else 0)
+        if end == size - pattern.border:  # the last run before the border takes every earlier column's corner with it
+            _update_long(pattern, factor, np.uint32(0), end, target, skipped, below, work)
+        elif below <= (_SHORT if end - first <= 2 else _SHORT // 3):
+            _update_short(pattern, factor, first, end, target, skipped, below)
         else:
-            _update_long(pattern, factor, first, end, target, below, work)
-        target += count
+            _update_long(pattern, factor, first, end, target, skipped, below, work)
+        target += _triangle(below) - _triangle(skipped)
     return log_determinant + math.log(product)
 
 

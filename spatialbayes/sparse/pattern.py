@@ -19,12 +19,14 @@ class Pattern(NamedTuple):
 
     A run is a set of neighbouring columns that have the same rows below them. Eliminating it subtracts a triangle
     from later columns, and ``targets`` says where its entries go: its last column first, each from the top down.
+    The last ``border`` rows are full. Their corner of every triangle is left out, and subtracted for all runs at once.
     """
 
     starts: Positions
     rows: Positions
     runs: Positions  # where each starts, and the last one ends
     targets: Positions
+    border: int
 
 
 def elimination_ranks(rows: Integers, columns: Integers, size: int) -> Integers:
@@ -77,12 +79,22 @@ def analyse(rows: Integers, columns: Integers, size: int) -> Pattern:
     _fill(row_starts, row_columns, counts, starts, factor_rows, np.empty((2, size), np.int64))
 
     continues = (counts[:-1] == counts[1:] + 1) & (factor_rows[starts[:-2] + 1] == np.arange(1, size))
+    border = _border(starts, factor_rows)
+    continues[size - border - 1 : size - border] = False
     runs = positions(np.flatnonzero(np.concatenate([[True], ~continues, [True]])))
     below = counts[runs[1:] - 1].astype(np.int64) - 1
-    _refuse_beyond_limit(total := (below * (below + 1) // 2).sum())
-    pattern = Pattern(starts, factor_rows, runs, np.empty(total, np.uint32))
+    skipped = np.where(runs[1:] < size - border, border, 0)
+    _refuse_beyond_limit(total := (below * (below + 1) - skipped * (skipped + 1)).sum() // 2)
+    pattern = Pattern(starts, factor_rows, runs, np.empty(total, np.uint32), border)
     _find_targets(pattern)
     return pattern
+
+
+def _border(starts: Positions, rows: Positions) -> int:
+    """The number of last rows that are full, or 0 if they are too few to be worth treating apart."""
+    size = len(starts) - 1
+    is_short = np.bincount(rows)[::-1] < np.arange(size, 0, -1)
+    return int(is_short.argmax()) if is_short.argmax() >= 6 else 0
 
 
 def _refuse_beyond_limit(entries: int) -> None:
@@ -142,7 +154,8 @@ def _find_targets(pattern: Pattern) -> None:
     starts, rows, target = pattern.starts, pattern.rows, 0
     for run_end in pattern.runs[1:]:
         first, end = np.int64(starts[run_end - 1]), np.int64(starts[run_end])
-        for head in range(end - 1, first, -1):
+        skipped = pattern.border if run_end < len(starts) - 1 - pattern.border else 0
+        for head in range(end - 1 - skipped, first, -1):
             place = np.int64(starts[rows[head]])
             for entry in range(head, end):
                 while rows[place] != rows[entry]:
