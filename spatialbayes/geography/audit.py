@@ -78,7 +78,7 @@ class Audit:
         degrees, sizes = self.neighbours.degrees, [f"{len(piece):,}" for piece in self.components]
         lines = [
             f"Areas: {len(degrees):,}. Links: {degrees.sum() // 2:,}. Neighbours of an area: "
-            f"{degrees.min()} to {degrees.max()}, {degrees.mean():.1f} on average.",
+            f"{np.min(degrees)} to {np.max(degrees)}, {degrees.mean():.1f} on average.",
             f"Components (connected pieces): {len(sizes):,}, of size {listing(sizes)}.",
             _finding("Islands (areas with no neighbour)", self.islands),
             *(self._against_the_map() if self.areas is not None else []),
@@ -160,12 +160,15 @@ def _close_pairs(ruler: Ruler, neighbours: Neighbours, metres: float) -> pd.Data
     low, high, _ = neighbours.pairs()
     one, other, apart = ruler.prepared[first], ruler.shapes[second], gaps > 0
     # Two areas at the ends of a short border between two others are close, but nothing was missed.
-    middles = shapely.centroid(shapely.shortest_line(one[apart], other[apart]))
+    lines = shapely.shortest_line(one[apart], other[apart])
+    middles = np.where(ruler.degrees & (shapely.length(lines) > 180), None, shapely.centroid(lines))
     clear = np.ones(len(first), dtype=bool)
     clear[np.flatnonzero(apart)[ruler.tree.query(middles, "dwithin", gaps[apart] / ruler.unit / 100)[0]]] = False
     columns = {"first": neighbours.ids[first], "second": neighbours.ids[second], "gap": gaps, "clear": clear}
+    # Areas that meet across the 180th meridian have no gap, and no point in common on the plane either.
+    overlap = shapely.intersects(one, other) & ~shapely.touches(one, other)
     linked = np.isin(first * count + second, low * count + high)
-    return pd.DataFrame({**columns, "linked": linked, "overlap": ~apart & ~shapely.touches(one, other)})
+    return pd.DataFrame({**columns, "linked": linked, "overlap": overlap})
 
 
 def _mended_borders(links: pd.DataFrame, tolerance: float) -> list[str]:

@@ -30,6 +30,11 @@ def near_miss_reach(ruler: Ruler) -> float:
 
 def queen_pairs(ruler: Ruler, tolerance: float) -> tuple[Positions, Positions]:
     """Each pair of shapes that touch, overlap or come within `tolerance` metres, once."""
+    ruler, originals = ruler.unrolled(tolerance)
+    return _between_originals(originals, *_meeting(ruler, tolerance))
+
+
+def _meeting(ruler: Ruler, tolerance: float) -> tuple[Positions, Positions]:
     first, second = _candidates(ruler, np.arange(len(ruler.shapes)), tolerance)
     first, second = first[first < second], second[first < second]
     # Most neighbours share a vertex, and hashing finds those far sooner than geometry does.
@@ -41,22 +46,36 @@ def queen_pairs(ruler: Ruler, tolerance: float) -> tuple[Positions, Positions]:
 
 def rook_pairs(ruler: Ruler, tolerance: float) -> tuple[Positions, Positions]:
     """The queen pairs that share a stretch of border, not only a corner."""
-    first, second = queen_pairs(ruler, tolerance)
+    ruler, originals = ruler.unrolled(tolerance)
+    first, second = _meeting(ruler, tolerance)
     segments, owners = _segment_numbers(ruler.shapes)
     border = _have_in_common(segments, owners, first, second, len(ruler.shapes))
     one, other = first[~border], second[~border]
     reach = ruler.reach(tolerance)
     border[~border] = _share_a_stretch(ruler.shapes[one], ruler.shapes[other], np.maximum(reach[one], reach[other]))
-    return first[border], second[border]
+    return _between_originals(originals, first[border], second[border])
+
+
+def _between_originals(originals: Positions, first: Positions, second: Positions) -> tuple[Positions, Positions]:
+    """Turn pairs on an unrolled map into pairs of areas, once each."""
+    if originals[-1] == len(originals) - 1:
+        return first, second
+    pairs = np.unique(np.sort([originals[first], originals[second]], axis=0), axis=1)
+    first, second = pairs[:, pairs[0] != pairs[1]]
+    return first, second
 
 
 def gaps_around(ruler: Ruler, sources: Positions, metres: float) -> tuple[Positions, Positions, Lengths]:
     """Each source, each other shape within `metres` of it, and the gap between them."""
-    first, second = _candidates(ruler, sources, metres)
-    first, second = first[first != second], second[first != second]
+    ruler, originals = ruler.unrolled(metres)
+    first, second = _candidates(ruler, np.flatnonzero(np.isin(originals, sources)), metres)
+    distinct = originals[first] != originals[second]
+    first, second = first[distinct], second[distinct]
     gaps = _gaps_within(ruler, first, second, metres)
-    close = gaps <= metres
-    return first[close], second[close], gaps[close]
+    found = pd.DataFrame({"first": originals[first], "second": originals[second], "gap": gaps})[gaps <= metres]
+    # A pair may be found both ways round the globe.
+    found = found.groupby(["first", "second"], sort=False, as_index=False).min()
+    return found["first"].to_numpy(), found["second"].to_numpy(), found["gap"].to_numpy()
 
 
 def _candidates(ruler: Ruler, sources: Positions, metres: float) -> tuple[Positions, Positions]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -80,6 +80,21 @@ class Ruler:
     def reach(self, metres: float) -> Lengths:
         """For each shape, a length in map units that covers `metres` in every direction."""
         return metres / self.unit / self._narrowing
+
+    def unrolled(self, metres: float) -> tuple[Ruler, Positions]:
+        """The map, followed by copies of the shapes that come within `metres` of its far edge round the globe.
+
+        The copies lie a full turn to the west. The second result is the position of the original of every shape.
+        """
+        originals, west = np.arange(len(self.shapes)), np.min(self.bounds[:, 0])
+        # With no CRS, a plane that happens to be 360 wide must not be rolled up.
+        if not self.degrees or (self.crs is None and abs(west + 180) > 0.001):
+            return self, originals
+        far = np.flatnonzero(self.bounds[:, 2] + self.reach(metres) >= west + 360)
+        if not len(far):
+            return self, originals
+        shapes = np.append(self.shapes, shapely.transform(self.shapes[far], lambda points: points - [360, 0]))
+        return replace(self, shapes=shapes, bounds=shapely.bounds(shapes)), np.append(originals, far)
 
     def gaps(self, first: Positions, second: Positions) -> Lengths:
         """The shortest distance in metres between each pair of shapes."""

@@ -10,6 +10,7 @@ import pandas as pd
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.io.columns import find_column
 from spatialbayes.io.ids import id_texts
+from spatialbayes.io.wording import counted
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -43,6 +44,7 @@ def as_areas(frame: GeoDataFrame, id: str | None = None, *, merge: bool = False)
     areas.index = ids
     notes: list[str] = []
     areas = _drop_unnamed(areas, column, frame.index, notes)
+    _cut_at_meridian(areas, notes)
     _repair(areas, notes)
     if not areas.index.is_unique:
         areas = _merge_parts(areas, column, notes) if merge else _refuse_repeats(areas, column)
@@ -91,6 +93,19 @@ def _drop_unnamed(areas: GeoDataFrame, column: str, rows: pd.Index, notes: list[
     return areas[~blank]
 
 
+def _cut_at_meridian(areas: GeoDataFrame, notes: list[str]) -> None:
+    from spatialbayes.io.meridian import cut_at_meridian
+
+    # GeoJSON is labelled as degrees whatever it holds.
+    if areas.crs is None or not areas.crs.is_geographic or np.abs(areas.total_bounds).max() > 180.001:
+        return
+    shapes = areas.geometry.to_numpy().copy()
+    if cut := cut_at_meridian(shapes):
+        shapes[list(cut)] = list(cut.values())
+        _set_shapes(areas, shapes)
+        notes.append(f"Cut {counted(len(cut), 'polygon')} at the 180th meridian: {listing(areas.index[list(cut)])}.")
+
+
 def _repair(areas: GeoDataFrame, notes: list[str]) -> None:
     import shapely
 
@@ -102,7 +117,10 @@ def _repair(areas: GeoDataFrame, notes: list[str]) -> None:
     # The default method can return stray lines, and turns the overlap of two parts into a hole.
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     _set_shapes(areas, shapes)
-    notes.append(f"Repaired {invalid.sum():,} invalid polygons: {listing(areas.index[invalid].unique())}.")
+    notes.append(
+        f"Repaired {invalid.sum():,} of the map's polygons: {listing(areas.index[invalid].unique())}. "
+        "An invalid outline, such as one that crosses itself, has no reliable border."
+    )
 
 
 def _set_shapes(areas: GeoDataFrame, shapes: np.ndarray) -> None:
@@ -132,7 +150,7 @@ def _merge_parts(areas: GeoDataFrame, column: str, notes: list[str]) -> GeoDataF
     _set_shapes(merged, np.array(shapes, dtype=object))
     lost = f" Left out the columns that differ between an area's parts: {listing(varying)}." if varying else ""
     notes.append(
-        f"Merged {len(areas):,} polygons into {len(merged):,} areas by {column!r}. "
+        f"Merged {len(areas):,} polygons into {counted(len(merged), 'area')} by {column!r}. "
         f"A value that an area's parts share is kept once, not added up.{lost}"
     )
     return merged

@@ -163,3 +163,28 @@ def test_rook_on_a_real_map_is_a_border_of_some_length(shared, links):
     shapes = areas.geometry.make_valid(method="structure", keep_collapsed=False).to_dict()
     borders = {(a, b) for a, b in links(adjacency(areas)) if shapes[a].intersection(shapes[b]).length > 0}
     assert links(adjacency(areas, rule="rook", tolerance=0)) == borders
+
+
+@pytest.mark.parametrize(("rule", "corner"), [("queen", {("a", "d")}), ("rook", set())])
+@pytest.mark.parametrize(("east", "west"), [(180, -180), (180 - 1e-8, -180), (360, 0)])
+def test_borders_cross_the_edge_of_the_world(links, rule, corner, east, west):
+    shapes = [box(east - 1, 0, east, 1), box(west, 0, west + 1, 1), box(west + 0.005, -1, west + 1, -0.5)]
+    areas = frame([*shapes, box(west, 1, west + 1, 2)], 4326)
+    assert links(adjacency(areas, rule=rule)) == {("a", "b"), ("b", "d")} | corner
+
+
+def test_an_island_joins_its_nearest_shore_across_the_meridian(links):
+    areas = frame([box(-179.9, 0, -179, 1), box(179, 0, 179.9, 1), box(178, 0, 179, 1)], 4326)
+    with pytest.warns(DataNotice):
+        assert links(adjacency(areas, join_islands=True)) == {("a", "b"), ("b", "c")}
+
+
+def test_a_polygon_that_steps_over_the_meridian_does_not_circle_the_globe(links):
+    stepping = shapely.Polygon([(179, 0), (-179, 0), (-179, 1), (179, 1)])
+    areas = frame([stepping, box(178, 0, 179, 1), box(-179, 0, -178, 1), box(10, 0, 11, 1)], 4326)
+    with pytest.warns(DataNotice, match="Cut 1 polygon at"):
+        assert links(adjacency(areas)) == {("a", "b"), ("a", "c")}
+
+
+def test_a_plane_that_is_360_wide_is_not_rolled_up(links):
+    assert links(adjacency(frame([box(x, 0, x + 120, 10) for x in (0, 120, 240)], None))) == {("a", "b"), ("b", "c")}
