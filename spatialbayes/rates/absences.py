@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spatialbayes.errors import InputError, listing, notify
+from spatialbayes.io.wording import counted
 from spatialbayes.rates.cells import Cells, Columns
 from spatialbayes.rates.groups import Groups, among, labels_in, name_rows
 from spatialbayes.rates.sheets import CASES, PEOPLE
@@ -27,16 +28,16 @@ def question_unknown_counts(cells: Cells, columns: Columns, *, allowed: bool) ->
     if (fractional := np.abs(rows[CASES] - np.rint(rows[CASES])) > 1e-9).any():
         notify(
             f"{columns.cases!r} is fractional for {name_rows(rows[fractional], [columns.id])}. "
-            "That suits apportioned cases, but if it is a rate the results are wrong."
+            "That suits cases shared out between areas, but if it is a rate the results are wrong."
         )
 
 
-def question_absent_strata(cells: Cells, columns: Columns, counted: NDArray[np.bool_] | None) -> None:
-    """Mention strata that have people but not one row of cases. `counted` marks the rows that enter the result."""
+def question_absent_strata(cells: Cells, columns: Columns, entering: NDArray[np.bool_] | None) -> None:
+    """Mention strata that have people but not one row of cases. `entering` marks the rows used in the result."""
     if cells.counts is cells.people or not cells.stratified:
         return
     for column in columns.strata:
-        labels = cells.rows[column] if counted is None else cells.rows[column][counted]
+        labels = cells.rows[column] if entering is None else cells.rows[column][entering]
         absent = labels_in(labels).difference(labels_in(cells.counts.rows[column]), sort=False)
         if len(absent):
             notify(
@@ -62,8 +63,9 @@ def question_absent_areas(cells: Cells, columns: Columns, rates: NDArray[np.floa
             f"Some areas have a population but no row of cases, though {found}. They may be subtotals, or lie outside "
             "the registry, and would lower every rate. Name the study's areas with areas= (the map, or a list of ids)."
         )
+    has, was = ("has", "was") if absent.sum() == 1 else ("have", "were")
     doubt = f"Check that the cases cover them: {found}." if unlikely.any() else ""
     notify(
-        f"{absent.sum():,} areas have no row of cases, and were taken to have none: {listing(ids[absent])}. "
+        f"{counted(absent.sum(), 'area')} {has} no row of cases, and {was} taken to have none: {listing(ids[absent])}. "
         + (doubt or f"Chance alone would leave about {np.exp(-expected).sum():,.0f} with none.")
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.io.ids import as_ids, describe_unmatched, respell
+from spatialbayes.io.wording import counted
 from spatialbayes.rates.counts import as_map
 from spatialbayes.rates.groups import Groups, among, labels_in, relabel
 from spatialbayes.rates.sheets import CASES, Sheet
@@ -35,7 +36,8 @@ def keep_study_areas(
     if areas is None:
         study = listed.difference(subtotals := find_subtotals(people.rows, id, labels, cases), sort=False)
         if subtotals:
-            notify(f"Left out {len(subtotals):,} ids whose populations add up other areas': {listing(subtotals)}.")
+            count = counted(len(subtotals), "id")
+            notify(f"Left out {count} whose populations add up other areas': {listing(subtotals)}.")
     else:
         study = listed.intersection(areas)
         _question_outsiders(people, id, areas, cases, unmatched)
@@ -61,16 +63,17 @@ def _question_outsiders(people: Sheet, id: str, areas: pd.Index, cases: pd.Serie
     listed = labels_in(people.rows[id])
     outside, absent = listed.difference(areas, sort=False), areas.difference(listed, sort=False)
     lost = cases[cases.index.isin(outside) & (cases != 0)]
+    at_stake = f", with {counted(lost.sum(), 'case')}"
     sizes = people.rows[id].value_counts()
     stray = len(lost) > 0 and (len(absent) > 0 or (sizes[lost.index] < sizes[listed.intersection(areas)].max()).any())
     if len(outside) == len(listed) or (stray and unmatched == "raise"):
         raise InputError(
-            f"{describe_unmatched(listed, areas, what=people.name, at_stake=f', with {lost.sum():,.0f} cases')} "
+            f"{describe_unmatched(listed, areas, what=people.name, at_stake=at_stake)} "
             'Correct the ids, or pass unmatched="drop" to leave those rows out.'
         )
     if len(outside):
         notify(
-            f"Left out {len(outside):,} ids that are not among the areas, with {lost.sum():,.0f} cases: "
+            f"Left out {counted(len(outside), 'id')} not among the areas{at_stake}: "
             f"{listing(outside)}. They add nothing to the reference rates."
         )
     if len(absent):
@@ -82,7 +85,10 @@ def _question_strangers(cases: pd.Series, listed: pd.Index, areas: pd.Index | No
     unused, cases = listed.difference(cases.index), cases[listed.get_indexer(cases.index) < 0]
     if cases.empty:
         return
-    found = f"{len(cases):,} ids, with {cases.sum():,.0f} cases, have no population: {listing(cases.index)}."
+    found = (
+        f"{counted(len(cases), 'id')}, with {counted(cases.sum(), 'case')}, {'has' if len(cases) == 1 else 'have'} "
+        f"no population: {listing(cases.index)}."
+    )
     on_map = areas is not None and cases.index[cases != 0].isin(areas).any()
     if on_map or (unmatched == "raise" and (cases != 0).any()):
         raise InputError(

@@ -101,7 +101,7 @@ def _question_scale(observed: NDArray[np.float64], expected: NDArray[np.float64]
         "and cover the same period as the cases: divide a rate per 100,000 by 100,000, and multiply a yearly rate by "
         "the number of years."
     )
-    if (due > 50 * max(seen, 1) and (seen > 0 or rates.max() > 1)) or seen > 200 * max(due, 0.1):
+    if (due > 50 * max(seen, 1) and (seen > 0 or (rates > 1).any())) or seen > 200 * max(due, 0.1):
         raise InputError(message)
     if max(seen, due) > 1.8 * min(seen, due) and abs(seen - due) > 4 * np.sqrt(max(seen, due)):
         notify(message)

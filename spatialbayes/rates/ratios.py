@@ -17,8 +17,8 @@ def smr(
 ) -> pd.DataFrame:
     """Return `table` with `smr`, observed over expected, and its exact Poisson limits `lower` and `upper`.
 
-    The expected count is taken as known. All three are blank where it is zero or the cases are blank. Fractional
-    cases are refused unless ``fractional=True``, as suits cases shared out between areas.
+    The expected count is taken as known. All three are blank where it is zero or the cases are blank. Counts must
+    be whole numbers; if cases were shared out between areas, pass ``fractional=True``.
 
     >>> table = pd.DataFrame({"code": ["a", "b"], "observed": [10, 0], "expected": [5.0, 2.0]})
     >>> smr(table, id="code").round(2)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from spatialbayes.errors import InputError, listing, notify
 from spatialbayes.io.columns import find_column
+from spatialbayes.io.wording import counted
 from spatialbayes.rates.groups import Groups, labels_in, name_rows
 from spatialbayes.rates.sheets import CASES, PEOPLE, ROW, Sheet, has_column, label_texts
 
@@ -34,7 +35,7 @@ def drop_stratum_totals(sheet: Sheet, keys: Sequence[str], strata: Sequence[str]
                     f"{name_rows(rows.iloc[areas.first[short]], keys)}. Some strata are missing or suppressed. Supply "
                     "them, or pass only the totals, with populations= and reference=."
                 )
-    notify(f"Left out {totals.sum():,} rows of {sheet.name} that add up others, where {' or '.join(named)}.")
+    notify(f"Left out {counted(totals.sum(), 'row')} of totals in {sheet.name}, where {' or '.join(named)}.")
     return sheet.where(~totals)
 
 
@@ -81,7 +82,7 @@ def question_area_totals(sheet: Sheet, keys: Sequence[str]) -> None:
     codes = sheet.rows[keys[0]].array.codes
     rows = sheet.rows[codes < int(codes.min()) + 500]
     areas = Groups(rows, keys)
-    if len(areas) < 3 or areas.sizes.min() < 3:
+    if len(areas) < 3 or (areas.sizes < 3).any():
         return
     cases, people = rows[CASES].to_numpy(), rows[PEOPLE].to_numpy()
     flat_cases, flat_people = not areas.varies(cases).any(), not areas.varies(people).any()

@@ -1,5 +1,6 @@
 """Finding the nations and regions that official tables list among their districts."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from numpy.typing import NDArray
 
 from spatialbayes.errors import InputError, listing
 from spatialbayes.rates.groups import Groups, labels_in
+from spatialbayes.rates.runs import likely_sums
 from spatialbayes.rates.sheets import PEOPLE
 
 _WORD = 2**64
 _LARGEST_COMPARED = 60
+_ENOUGH_FOR_STEP = 10_000
 
 
 def find_subtotals(rows: pd.DataFrame, id: str, labels: Sequence[str], cases: pd.Series) -> list[str]:
@@ -29,7 +32,7 @@ def find_subtotals(rows: pd.DataFrame, id: str, labels: Sequence[str], cases: pd
         for direction in (order[::-1], order):
             found += areas.sums_of_runs(direction[~np.isin(direction, found)])
     rest = np.delete(np.arange(len(areas.ids)), found)
-    if areas.is_sum_of_all(largest := rest[areas.people[rest].argmax()], rest):
+    if areas.is_sum_of_all(largest := int(rest[np.argmax(areas.people[rest])]), rest):
         found, rest = [*found, largest], rest[rest != largest]
     areas.refuse_traces(rest, twins=bool(found))
     return areas.ids[sorted(found)].tolist()
@@ -46,7 +49,7 @@ class _Areas:
         multipliers = np.random.default_rng(0).integers(_WORD, size=len(strata), dtype=np.uint64)[strata.codes]
         self.hashes = np.zeros(len(self.ids), dtype=np.uint64)
         np.add.at(self.hashes, self.groups.codes, self.whole * multipliers)
-        self.multipliers = multipliers
+        self.multipliers, self.strata = multipliers, strata
 
     def sums_of_runs(self, order: NDArray[np.intp]) -> list[int]:
         """The areas that equal the last two or more areas before them, not counting subtotals."""
@@ -79,8 +82,10 @@ class _Areas:
 
     def refuse_traces(self, rest: NDArray[np.intp], *, twins: bool) -> None:
         """Refuse if what remains still seems to hold subtotals. A region of one district is that district's twin."""
-        rest = rest[np.argsort(-self.people[rest])][: np.count_nonzero(self.people[rest])]
-        suspects = self._sums_of_pairs(rest)
+        rest = rest[self.people[rest] > 0]
+        suspects = self._near_sums_of_runs(rest)
+        rest = rest[np.argsort(-self.people[rest])]
+        suspects += self._sums_of_pairs(rest)
         if twins:
             suspects += rest[pd.Index(self.hashes[rest]).duplicated() & self.detailed[rest]].tolist()
         if len(rest) >= 10 and self._covers_whole_levels(rest[0], rest[1:]):
@@ -100,6 +105,17 @@ class _Areas:
     def profile(self) -> NDArray[np.float64]:
         """A number that is equal for areas whose populations are in proportion."""
         return self.groups.sum(self.whole * (self.multipliers / _WORD)) / self.groups.sum(self.whole).clip(min=1)
+
+    def _near_sums_of_runs(self, rest: NDArray[np.intp]) -> list[int]:
+        shape = len(self.ids), len(self.strata)
+        # Areas that have few strata in common cannot be compared stratum by stratum.
+        if len(rest) < 3 or shape[0] * shape[1] > 10 * len(self.whole):
+            return []
+        cells = self.groups.codes * shape[1] + self.strata.codes
+        people = np.bincount(cells, self.whole, shape[0] * shape[1]).astype(np.float64, copy=False).reshape(shape)
+        step = max(math.gcd(*self.whole[:_ENOUGH_FOR_STEP].tolist()), 1)
+        orders = [rest] if self.ids.is_monotonic_increasing else [rest, rest[self.ids[rest].argsort()]]
+        return [area for order in orders for area in order[likely_sums(people[order], step)].tolist()]
 
     def _sums_of_pairs(self, by_size: NDArray[np.intp]) -> list[int]:
         largest = by_size[:_LARGEST_COMPARED]

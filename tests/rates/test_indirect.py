@@ -236,3 +236,25 @@ def test_the_ons_workbook(shared):
     check(run(cases, populations=shuffled, strata="age", areas=districts.index), table, rates_by=["age"])
     with pytest.raises(InputError, match="areas="):
         run(cases, populations=shuffled, strata="age")
+
+
+@pytest.mark.parametrize(("name", "step"), [("region", 1), ("region", 10), ("003x", 10)])
+def test_a_subtotal_that_is_rounded_or_away_from_its_parts_is_refused(registry, name, step):
+    parts = registry[registry["id"].between("004", "007")]
+    region = parts.groupby(STRATA, as_index=False)[["population", "cases"]].sum().assign(id=name)
+    table = pd.concat([registry, region], ignore_index=True)
+    table["population"] = (table["population"] / step).round() * step
+    with pytest.raises(InputError, match=f"population of {name} is.*areas="):
+        run(table)
+    check(run(table, areas=registry["id"]), table[table["id"] != name])
+
+
+@pytest.mark.parametrize("variety", [0, 0.01, 0.3])
+def test_large_districts_are_not_taken_for_subtotals(variety):
+    generator = np.random.default_rng(4)
+    levels = [[f"{n:04d}" for n in range(2000)], ["female", "male"], list(YEARS)]
+    table = pd.MultiIndex.from_product(levels, names=["id", *STRATA]).to_frame(index=False)
+    people = np.outer(generator.lognormal(8, 1.2, 2000), [4, 3, 2, 0.5] * 2).ravel()
+    table["population"] = np.ceil(people * generator.lognormal(0, variety, len(table)))
+    table["cases"] = generator.poisson(table["population"] / 1000)
+    check(run(table), table)
