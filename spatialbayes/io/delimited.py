@@ -4,8 +4,9 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from spatialbayes.errors import InputError
 from spatialbayes.io.columns import name_key
 from spatialbayes.io.files import readable
 from spatialbayes.io.grids import HEAD_ROWS, Grid, Rows, find_header, make_grid, require_cells
-from spatialbayes.io.numerals import spell
+from spatialbayes.io.numerals import is_number, spell
 
 _SAMPLE_CHARACTERS = 20_000
 _LINE = re.compile(r".*\n|.+")
@@ -30,7 +31,8 @@ def find_delimiter(text: str) -> str | None:
 
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    sample = text if len(text) <= _SAMPLE_CHARACTERS else text[:_SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
+    start = text if len(text) <= _SAMPLE_CHARACTERS else text[:_SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
+    sample = "".join(line[0] for line in islice(_LINE.finditer(start), HEAD_ROWS))
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     return (dialect.delimiter or None) if dialect else None
 
@@ -56,7 +58,8 @@ def delimited_grid(
         mark = "." if delimiter == "," else None
         shown = decimal or _decimal_shown(sample, mark)
         quantities = _quantities(names, sample, id, shown) if lines > _MANY_ROWS else set()
-        body = _read_body(text, head[: position + 1], width, delimiter, shown, quantities)
+        read = partial(_read_body, text, head[: position + 1], width, delimiter, shown)
+        body = _keeping_text(read, set(range(width)) - quantities, _wordy(sample))
         # Columns that pandas has parsed no longer show their decimal mark.
         grid = make_grid(names, body, position + 2, shown if quantities else mark)
         _refuse_swallowed_rows(grid, delimiter, path)
@@ -86,8 +89,20 @@ def _quantities(header: list[str], rows: Rows, id: str | None, decimal: str | No
     }
 
 
+def _wordy(rows: Rows) -> set[int]:
+    """Pick the columns whose first cells are all words."""
+    columns = enumerate(zip(*filter(None, rows), strict=False))
+    return {place for place, cells in columns if all(cell and not is_number(cell) for cell in cells)}
+
+
+def _keeping_text(read: Callable[[set[int]], pd.DataFrame], texts: set[int], wordy: set[int]) -> pd.DataFrame:
+    """Read with `texts` as text. pandas is twice as quick where it finds that out for itself, so `wordy` ones try."""
+    body = read(texts - wordy)
+    return body if all(body[place].dtype == "str" for place in texts & wordy) else read(texts)
+
+
 def _read_body(
-    text: str, above: Rows, width: int, delimiter: str, decimal: str | None, quantities: set[int]
+    text: str, above: Rows, width: int, delimiter: str, decimal: str | None, texts: set[int]
 ) -> pd.DataFrame:
     lines = sum(1 + "".join(row).count("\n") for row in above)
     source = io.BytesIO(text.encode())
@@ -102,7 +117,7 @@ def _read_body(
             names=range(width + 1),
             header=None,
             # Not "category": pandas 3.1 reads the categories as numbers, and drops their leading zeros.
-            dtype={place: object for place in range(width) if place not in quantities},
+            dtype=dict.fromkeys(texts, object),
             # While the mark is unknown, one that never occurs leaves any column with a point or comma as text.
             decimal=decimal or "\x01",
             keep_default_na=False,

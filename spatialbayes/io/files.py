@@ -17,6 +17,12 @@ PathLike = str | os.PathLike[str]
 
 MOST_BYTES = 500_000_000
 MOST_BOUNDARY_BYTES = 2_000_000_000
+# A few place names fit rare code pages as well as their own, so only those that offices save in are candidates.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258", "cp874"),
+    *("gb18030", "big5", "cp932", "cp949", "euc-jp", "iso8859-2", "koi8-r", "cp866", "cp850", "mac-roman"),
+)
 _NON_ASCII_WORD = re.compile(r"[^\x00-\x7f]\w{0,12}")
 
 
@@ -95,7 +101,7 @@ def decode(data: bytes, path: Path, encoding: str | None, notes: list[str]) -> s
     """Turn bytes into text, noting any encoding that had to be guessed."""
     import chardet
 
-    chosen = encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    chosen = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if chosen is None:
         raise InputError(f"{path.name} is not text, nor another kind of file that is read here. Save it as CSV.")
     chosen = require_encoding(chosen)

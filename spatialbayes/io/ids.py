@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spatialbayes.errors import InputError, listing, notify, require_choice
+from spatialbayes.io.wording import counted
 
 _WHOLE_NUMBER = re.compile(r"([0-9]+)(?:\.0+)?")
 _SCIENTIFIC = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
@@ -81,7 +82,9 @@ def match_ids(
     A whole number matches with or without leading zeros when only one reading is possible, with a notice. Any other
     id that is not in `known` is an `InputError`, or with ``unmatched="keep"`` is returned as it is.
 
-    >>> match_ids([6037, 48201], ["48201", "06037"]).tolist()  # doctest: +SKIP
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     match_ids([6037, 48201], ["48201", "06037"]).tolist()
     ['06037', '48201']
     """
     require_choice("unmatched", unmatched, ["raise", "keep"])
@@ -115,7 +118,7 @@ def respell(ids: pd.Index, known: pd.Index, *, what: str) -> tuple[pd.Index, lis
     if not found:
         return ids, []
     shown = listing([f"{text} as {options[0]}" for text, options in found.items()], 3)
-    note = f"Matched {len(found):,} ids in {what} to the map's spelling of the same number: {shown}."
+    note = f"Matched {counted(len(found), 'id')} in {what} to the map's spelling of the same number: {shown}."
     return replace_ids(ids, {text: options[0] for text, options in found.items()}), [note]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spatialbayes.errors import InputError, listing, notify, require_choice
 from spatialbayes.io.columns import as_numbers
 from spatialbayes.io.ids import as_ids, describe_unmatched, near_matches, replace_ids, respell
+from spatialbayes.io.wording import counted
 
 
 def align_table(
@@ -96,7 +97,7 @@ def _count_cases(table: pd.DataFrame, cases: str | None, rows: NDArray[np.bool_]
         return f"{rows.sum():,} of {len(rows):,} rows"
     counts = as_numbers(table[cases], what=f"column {cases!r}")
     unknown = np.isnan(counts[rows]).sum()
-    hidden = f" and {unknown:,} unknown counts" if unknown else ""
+    hidden = f" and {counted(unknown, 'unknown count')}" if unknown else ""
     return f"{np.nansum(counts[rows]):,.10g} of {np.nansum(counts):,.10g} cases{hidden}"
 
 

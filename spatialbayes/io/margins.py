@@ -12,6 +12,7 @@ from spatialbayes.io.columns import name_key
 from spatialbayes.io.grids import quote_row
 from spatialbayes.io.ids import id_text
 from spatialbayes.io.numerals import is_number
+from spatialbayes.io.wording import counted
 
 _TOTAL = re.compile(
     r"(?:grand |sub-? ?)?total(?:s|e|t|es)?(?:[\s:(*].*)?|.* total|totaal|gesamt|insgesamt|summe|zusammen|ogółem|razem"
@@ -59,8 +60,8 @@ def question_kept_totals(body: pd.DataFrame, notes: list[str]) -> None:
         totals = _where(column, _TOTAL.fullmatch)
         if totals.any() and not totals.all():
             notes.append(
-                f"Kept {totals.sum():,} rows whose {name!r} is {column[totals].iloc[0]!r}. If they add up other rows, "
-                "use either them or the others, or cases will be counted twice."
+                f"Kept {counted(totals.sum(), 'row')} whose {name!r} is {column[totals].iloc[0]!r}. If such rows add "
+                "up others, use either them or the others, or cases will be counted twice."
             )
 
 
@@ -81,7 +82,7 @@ def wonder_omissions(footer: str, notes: list[str]) -> dict[str, bool]:
 def _leave_out(body: pd.DataFrame, rows: np.ndarray, kind: str, notes: list[str]) -> pd.DataFrame:
     if not rows.any():
         return body
-    first = quote_row(body.iloc[rows.argmax()].tolist())
+    first = quote_row(body.iloc[np.argmax(rows)].tolist())
     notes.append(f"Left out {kind}, in rows {listing(body.index[rows], 5)}, starting with {first}.")
     return body[~rows]
 

@@ -25,8 +25,9 @@ _SIGNED_NUMBER = re.compile(r"[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield an unused name beside `path`, with its suffix; the file written there replaces `path` on success.
 
-    >>> with atomic_path("notes.txt") as draft:  # doctest: +SKIP
+    >>> with tempfile.TemporaryDirectory() as folder, atomic_path(f"{folder}/notes.txt") as draft:
     ...     draft.write_text("done")
+    4
     """
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
@@ -57,8 +58,8 @@ def refuse_overwrite(targets: Iterable[PathLike], inputs: Iterable[PathLike | No
 def staged_folder(out: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `out`, all or none, when the block succeeds.
 
-    >>> with staged_folder("results", inputs=["cases.csv"]) as folder:  # doctest: +SKIP
-    ...     write_table(risk, folder / "risk.csv")
+    >>> with tempfile.TemporaryDirectory() as out, staged_folder(out, inputs=["cases.csv"]) as folder:
+    ...     write_table(pd.DataFrame({"risk": [1.2]}), folder / "risk.csv")
     """
     out = Path(out).expanduser().resolve()
     # A rename is atomic only within one file system, and `out` itself should not appear unless the block succeeds.
@@ -84,7 +85,8 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     The index is written unless it is only row numbers or repeats a column. In a CSV, text that a spreadsheet would run
     as a formula gets an apostrophe in front, which `read_table` removes.
 
-    >>> write_table(fit.risk(), "risk.csv")  # doctest: +SKIP
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_table(pd.DataFrame({"code": ["01001"], "risk": [1.2]}), f"{folder}/risk.csv")
     """
     suffix = Path(path).suffix.lower()
     require_choice("The suffix of a table's file", suffix, [".csv", ".gpkg"])

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import gzip
 import io
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -243,3 +244,39 @@ def test_real_files(shared):
     assert len(people) == 426 and people.iloc[0, 4:].sum() == people["All ages"][0] == 66796807
     assert read_table(folder / "geobugs_scotland_data.txt")["O"].sum() == 536
     assert read_table(folder / "geobugs_yorkshire_data.txt").loc[1, ["Y_1", "Y_2"]].tolist() == [3, 160]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Ávila", "cp1252"),
+        ("Doña-Ana Adams Bibb", "cp1252"),
+        ("Forlì Cantù", "cp1252"),
+        ("Málaga León Cádiz", "mac-roman"),
+        ("Łódź Kraków Gdańsk Poznań", "cp1250"),
+        ("Москва Тверь Казань", "cp1251"),
+        ("北京 上海", "gbk"),
+        ("北海道 青森県 岩手県", "cp932"),
+    ],
+)
+def test_a_few_names_do_not_pass_for_a_rare_encoding(saved, names, encoding):
+    rows = "".join(f"0100{number},{name},12,10.25\n" for number, name in enumerate(names.split()))
+    assert read_table(saved(f"{HEADER}\n{rows}", encoding=encoding))["name"].tolist() == names.split()
+
+
+@pytest.mark.parametrize("late", ["007", "1.50", "TRUE"])
+def test_codes_keep_their_spelling_far_below_words(saved, late):
+    # Enough rows for pandas to meet a whole chunk with no word in it.
+    table = read_table(saved("id,n\n" + "a,1\n" * 300 + f"{late},2\n" * 600_000), id="id")
+    assert table["id"].value_counts().to_dict() == {late: 600_000, "a": 300}
+
+
+def test_only_the_errors_of_the_sheet_that_is_read_are_named(saved):
+    path = workbook(saved, Sums=[["#DIV/0!", "=1+1"]], Data=[["code", "n"], ["a", 1]])
+    assert read_table(path, id="code", sheet="Data").attrs["notes"] == []
+
+
+def test_error_cells_in_an_old_workbook_are_named():
+    table = read_table(Path(__file__).with_name("error_cell.xls"), id="code")
+    np.testing.assert_equal(table["cases"].to_numpy(), [4, np.nan, 6])
+    assert "read as blank: B3." in table.attrs["notes"][0]
