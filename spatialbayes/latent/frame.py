@@ -31,18 +31,18 @@ class Frame(NamedTuple):
 def new_frame(model: Model, surrogate: Surrogate) -> Frame:
     layout, hyperparameters = model.layout, len(model.hyperpriors.kinds)
     constraints = len(layout.constraints.starts) - 1
-    sizes = (
-        len(layout.pattern.rows),
-        len(model.prior.pull),
-        len(layout.constraints.values),
-        (constraints + 1, constraints),
+    whitener = Whitener(
+        np.empty(len(layout.pattern.rows)),
+        np.empty(len(model.prior.pull)),
+        np.empty(len(layout.constraints.values)),
+        np.empty((constraints + 1, constraints)),
     )
     return Frame(
         np.empty(hyperparameters),
         np.empty(hyperparameters),
         np.empty(len(model.prior.powers)),
         new_quadratic(model) if model.coupling.is_moving else surrogate.fixed,
-        Whitener(*map(np.empty, sizes)),
+        whitener,
         np.empty(2),
         np.empty(2 * len(model.prior.pull)),
     )

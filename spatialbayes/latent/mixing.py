@@ -29,8 +29,8 @@ class Mixing(NamedTuple):
 
 @kernel
 def unfold(spans: Positions, values: Floats, latent: Floats, cells: Floats) -> None:
-    for cell in range(len(cells)):
-        cells[cell] = 0.0
+    for index in range(len(cells)):
+        cells[index] = 0.0
     for index in range(len(spans)):
         cell, value, amount = np.uint64(spans[index, 0]), np.uint64(spans[index, 1]), latent[index]
         for step in range(np.uint64(spans[index, 2])):

@@ -1,10 +1,10 @@
-"""Each observation's full log likelihood at each draw, for scoring: as it stands, or with its own effect integrated out."""
+"""An observation's full log likelihood at each draw: as it stands, or with its own effect integrated out."""
 
 import math
 
 import numpy as np
 
-from spatialbayes.arrays import Floats
+from spatialbayes.arrays import Floats, floats
 from spatialbayes.compiler import inlined, kernel
 from spatialbayes.latent.families import (
     NEGATIVE_BINOMIAL,
@@ -73,8 +73,9 @@ def log_likelihoods(
 
     ``spread`` gives normal distributions to average over, as means and variances; a variance of 0 means none.
     """
-    arrays = predictors, *(spread or (predictors, np.zeros(predictors.shape)))
-    flat = [np.require(array, np.float64, ["C", "W"]).reshape(len(predictors), parameters.size) for array in arrays]
-    out = np.empty(flat[0].shape)
-    _score(data, np.require(parameters, np.float64, ["C", "W"]).ravel(), *flat, out)
+    values, means, variances = (
+        np.require(array, np.float64, ["C", "W"]).reshape(len(predictors), parameters.size)
+        for array in (predictors, *(spread or (predictors, np.zeros(predictors.shape))))
+    )
+    _score(data, floats(parameters).ravel(), values, means, variances, out := np.empty(values.shape))
     return out.reshape(predictors.shape)

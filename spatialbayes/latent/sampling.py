@@ -32,6 +32,10 @@ class Draws(NamedTuple):
     coefficients: Floats
     fields: Singles
 
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return [self.hyperparameters, self.coefficients, self.fields]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -48,13 +52,13 @@ class Store:
 
     def __init__(self, chains: Chains, maps: tuple[Rows, Rows], plan: Plan, capacity: int) -> None:
         self._chains, self._maps, self._plan, self._capacity = chains, maps, plan, capacity
-        self._arrays = self._fresh(0)
+        self._room = self._fresh(0)
         self.iterations, self.thinning, self.interrupted = 0, 1, False
 
     @property
     def draws(self) -> Draws:
         count = self.iterations // self.thinning
-        return Draws._make(array[..., :count] for array in self._arrays)
+        return Draws._make(array[..., :count] for array in self._room.arrays)
 
     def _fresh(self, iterations: int) -> Draws:
         record, _ = self._chains.run(*self._maps, iterations)
@@ -68,13 +72,13 @@ class Store:
         if factor > 1 and self.thinning == 1 and self.iterations:
             self._plan.observe(kept)
         count, arrays = iterations // (self.thinning * factor), []
-        for array, old in zip(self._arrays, kept, strict=True):
+        for array, old in zip(self._room.arrays, kept.arrays, strict=True):
             new = array if array.shape[2] >= count else np.empty((*array.shape[:2], count), array.dtype)
             for first in range(0, len(old), 1024):
                 thinned = old[first : first + 1024, :, factor - 1 :: factor]
                 new[first : first + 1024, :, : thinned.shape[2]] = thinned
             arrays.append(new)
-        self._arrays, self.thinning = Draws._make(arrays), self.thinning * factor
+        self._room, self.thinning = Draws._make(arrays), self.thinning * factor
 
     def extend(self, iterations: int) -> None:
         length = int(np.clip(_ROUND_COST / iteration_cost(self._chains.model), 12, 2000))
@@ -90,7 +94,7 @@ class Store:
         if self.thinning > 1:
             self._plan.observe(fresh)
         first, skipped = self.iterations // self.thinning, (-self.iterations - 1) % self.thinning
-        for array, new in zip(self._arrays, fresh, strict=True):
+        for array, new in zip(self._room.arrays, fresh.arrays, strict=True):
             thinned = new[..., skipped :: self.thinning]
             array[..., first : first + thinned.shape[2]] = thinned
         self.iterations += fresh.fields.shape[2]

@@ -1,7 +1,7 @@
 """Summaries and convergence diagnostics for many quantities at once.
 
 The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), as in ArviZ: chains are split in
-half, R-hat is the larger of the rank-normalised and the folded one, and tail ESS is the smaller at the 5% and 95% points.
+half, R-hat is the larger of the rank-normalised and the folded one, and tail ESS the smaller at 5% and 95%.
 """
 
 import math
@@ -138,7 +138,9 @@ def diagnose(draws: Floats) -> Floats:
     orders, size = flat.argsort(axis=1), chains * length
     tails = [int(0.05 * (size - 1)), int(0.95 * (size - 1))]
     # The tails' limits count the middle draw that splitting an odd chain leaves out.
-    limits = np.sort(draws.reshape(count, -1))[:, tails] if length % 2 else np.take_along_axis(flat, orders[:, tails], 1)
+    limits = (
+        np.sort(draws.reshape(count, -1))[:, tails] if length % 2 else np.take_along_axis(flat, orders[:, tails], 1)
+    )
     results = _diagnose(flat, orders, floats(limits), _normal_scores(flat.shape[1]), 2 * chains)
     results[:, 0] = draws.std(axis=(1, 2), ddof=1) / np.sqrt(results[:, 0])
     return results

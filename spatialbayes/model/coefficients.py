@@ -71,7 +71,8 @@ def standardise(model: Specification) -> Coefficients:
         transform[0, 1:] = np.where(is_constant, 0.0, -means * np.diag(transform))[1:]
     _check_identified(matrix @ transform[:, is_free], np.array(names)[is_free].tolist())
     _check_proper(model, matrix)
-    for term in (term for term in model.terms if term.main.call.kind == "rw2" and term.main.steps is not None):
+    for term in (term for term in model.terms if term.main.call.kind == "rw2"):
+        assert term.main.steps is not None
         trend = (term.main.steps - term.main.steps.mean())[term.index] * (1 if term.weights is None else term.weights)
         standard = np.column_stack([matrix @ transform[:, is_free], trend[model.fitted_rows]])
         _check_identified(standard, [*np.array(names)[is_free].tolist(), f"the linear trend of {term.name}"])

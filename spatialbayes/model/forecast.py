@@ -38,6 +38,7 @@ def _autoregression_given(
 ) -> tuple[Integers, Floats, Floats]:
     after = np.searchsorted(old, new)
     used = np.unique(np.clip([after - 1, after], 0, len(old) - 1))  # the nearest on each side tell all
+    covariances: np.ndarray
     steps, rho, count = np.concatenate([old[used], new]), rho[:, None, None], len(used)
     covariances = rho ** np.abs(steps[:, None] - steps)
     if not is_stationary:
@@ -98,6 +99,7 @@ def extend(
 ) -> Singles:
     """From values shaped (part, other level, level, draw) to those at ``new`` steps, or at that many new groups."""
     factor, shape = extended_factor(term), (values.shape[1], len(new), values.shape[3])
+    innovations: np.ndarray
     if factor is term.partner:
         innovations = _across_main(model, term, len(new), parameters, generator)
     elif term.partner:

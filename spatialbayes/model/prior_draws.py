@@ -1,6 +1,5 @@
 """The prior by itself: draws from it, and its density at given draws."""
 
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,8 @@ def _prior_positions(row: Sampled, count: int, generator: np.random.Generator) -
     if isinstance(row.prior, p.Normal):
         return generator.standard_normal(count)
     if row.bounded:  # any of these has its density on the share of its span
-        shares = generator.beta(*(astuple(row.prior) if isinstance(row.prior, p.Beta) else (1, 1)), count)
+        shape = row.prior if isinstance(row.prior, p.Beta) else p.Beta(1, 1)
+        shares = generator.beta(shape.a, shape.b, count)
         return row.position(row.low + row.span * shares)
     with np.errstate(divide="ignore", over="ignore"):
         return row.position(np.abs(distribution(row.prior).rvs(count, random_state=generator)))

@@ -149,7 +149,7 @@ class PenalisedComplexity(Prior):
 
 @dataclass(frozen=True)
 class InverseWishart(Prior):
-    """For a correlated term's covariance S, under the term's name. The density is |S|^-(df+d+1)/2 exp(-tr(scale S⁻¹)/2).
+    """For a correlated term's covariance S, under the term's name, with density |S|^-(df+d+1)/2 exp(-tr(scale S⁻¹)/2).
 
     ``scale`` is a matrix, or a number that multiplies the identity. ``InverseWishart(2, 0.02)`` is BUGS's
     ``omega ~ dwish(R, 2)`` with 0.02 on R's diagonal.

@@ -146,7 +146,7 @@ class Term:
     @property
     def link(self) -> str | None:
         """The partner's kind."""
-        return self.partner and self.partner.call.kind
+        return self.partner.call.kind if self.partner else None
 
     def named(self, own: str) -> str:
         return f"{self.family}.{own}" if self.copy is None else f"{self.family}.{own}[{self.copy}]"

@@ -1,4 +1,4 @@
-"""The benchmark's models with their default priors, written for PyMC and sampled by nutpie, to compare speed and answers.
+"""The benchmark's models with their default priors, written for PyMC and sampled by nutpie.
 
 Nothing here comes from spatialbayes, so agreement between the two is evidence. Needs the ``benchmark`` extra.
 """

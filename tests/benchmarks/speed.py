@@ -79,9 +79,8 @@ def main():
     parser.add_argument("--forms", nargs="*", default=["centred", "noncentred", "mixed"], help="none, to time only us")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print(
-        "| Case | Rows | spatialbayes | nutpie | Its best form | Stan | Ratio to the best |\n|---|--:|--:|--:|---|--:|--:|"
-    )
+    print("| Case | Rows | spatialbayes | nutpie | Its best form | Stan | Ratio to the best |")
+    print("|---|--:|--:|--:|---|--:|--:|")
     ratios = {name: row(name, options.seeds, options.forms) for name in options.cases or CASES}
     if set(MAPS) <= set(ratios):
         print(f"\nGeometric mean over the five maps: {np.exp(np.mean(np.log([ratios[name] for name in MAPS]))):.0f}")
