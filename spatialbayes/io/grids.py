@@ -50,6 +50,9 @@ def require_cells(path: Path, rows: int, columns: int, most: int = MOST_CELLS) -
 def clean_cell(cell: Any) -> Any:
     """Give a cell as stripped text, a number, or None for a blank."""
     if isinstance(cell, str):
+        # Most of a long table's distinct cells are plain codes.
+        if cell.isascii() and cell.isalnum():
+            return cell
         text = unicodedata.normalize("NFC", cell).strip()
         # Some exports write ="01001" so that Excel keeps the zero.
         return text[2:-1] if _QUOTED_CODE.fullmatch(text) else unguard_text(text) or None

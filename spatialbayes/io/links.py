@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from spatialbayes.errors import InputError, listing
 from spatialbayes.io.bugs import parse_bugs_list
 from spatialbayes.io.columns import as_numbers, name_key
 from spatialbayes.io.delimited import find_delimiter, split_rows
-from spatialbayes.io.grids import clean_cell
+from spatialbayes.io.grids import HEAD_ROWS, clean_cell, quote_row
 from spatialbayes.io.ids import id_texts
+from spatialbayes.io.margins import is_note
 from spatialbayes.io.numerals import is_number
 
 _END_NAME = re.compile(r"from|to|focal|neighbou?r|source|target|origin|destination|i|j|(?:node|id)[ _]?[12ijab]")
@@ -101,6 +103,7 @@ def parse_edges(text: str, path: Path, known: pd.Index | None, notes: list[str])
     """Read pairs of ids, with weights in any third column. An id with no partner is an area with no link there."""
     delimiter = find_delimiter(text) or " "
     rows = [cells for row in split_rows(text, delimiter) if any(cells := [clean_cell(cell) for cell in row])]
+    rows = _without_margins(rows, path, notes)
     width = max(map(len, rows), default=0)
     if not 0 < width <= _MOST_FIELDS:
         raise _not_edges(path)
@@ -114,11 +117,31 @@ def parse_edges(text: str, path: Path, known: pd.Index | None, notes: list[str])
     focal, neighbour = labels.get_indexer(ends).reshape(2, -1)
     weights = as_numbers(table[2], what=f"the weights in {path.name}") if 2 in table else np.ones(len(table))
     linked = (neighbour >= 0) & (weights != 0)
+    if not linked.any():
+        notes.append(f"{path.name} has no row with two ids, so every area is an island.")
     focal, neighbour, weights = focal[linked], neighbour[linked], weights[linked]
     # A list in which no pair appears both ways round gives each link once.
     if not np.isin((focal * len(labels) + neighbour)[focal != neighbour], neighbour * len(labels) + focal).any():
         focal, neighbour, weights = np.append(focal, neighbour), np.append(neighbour, focal), np.tile(weights, 2)
     return Links(labels, focal, neighbour, weights, positional=False)
+
+
+def _without_margins(rows: list[list[Any]], path: Path, notes: list[str]) -> list[list[Any]]:
+    """Leave out titles above the column names, and footnotes, which would pass for areas."""
+    start = next((number for number, row in enumerate(rows[:HEAD_ROWS]) if _names_ends(row)), 0)
+    # Areas may be called "i", "j" or "id1", so such short names head the columns only if no row above could be a link.
+    if any(any(row[1:]) for row in rows[:start]) and min(map(len, rows[start][:2])) <= 3:
+        start = 0
+    end = len(rows)
+    while end > start and is_note(rows[end - 1][0] or "") and not any(rows[end - 1][1:]):
+        end -= 1
+    if margins := [*rows[:start], *rows[end:]]:
+        notes.append(f"Left out the titles and notes in {path.name}: {listing(map(quote_row, margins), 3)}.")
+    return rows[start:end]
+
+
+def _names_ends(row: list[Any]) -> bool:
+    return len(row) > 1 and all(_END_NAME.fullmatch(name_key(cell)) for cell in row[:2])
 
 
 def _not_edges(path: Path) -> InputError:
@@ -134,7 +157,7 @@ def _without_header(table: pd.DataFrame, path: Path, known: pd.Index | None, not
         table = table.iloc[:, 1:]
     first = table.iloc[0].dropna().tolist()
     elsewhere = {*table.iloc[1:, :2].to_numpy().ravel(), *([] if known is None else known)}
-    is_named = len(first) > 1 and all(_END_NAME.fullmatch(name_key(cell)) for cell in first[:2])
+    is_named = _names_ends(first)
     seen = [cell in elsewhere for cell in first[:2]]
     is_link = all(seen) if is_named else any(seen) or any(map(is_number, first)) or len(first) < 2 or len(table) == 1
     if is_link:

@@ -122,21 +122,25 @@ def _is_prose(text: str, longest: int) -> bool:
     return is_sentence or (len(words) > longest + 1 and (":" in text or text.endswith(".")))
 
 
+def is_note(text: str) -> bool:
+    """Say whether a cell that stands alone in its row is labelled or marked as a note."""
+    return bool(_LABELLED_NOTE.match(text) or (len(text) > 2 and _NOTE_MARK.match(text)))
+
+
 def _is_marked(body: pd.DataFrame, position: int) -> bool:
     first, *rest = body.iloc[position].dropna().tolist()
     if not isinstance(first, str):
         return False
-    if _LABELLED_NOTE.match(first):
-        return True
     # A lone star is a suppressed count, and a starred name in a full row is a flagged area.
     is_short = not rest or (len(first.split()) > 2 and not any(map(is_number, rest)))
-    return is_short and len(first) > 2 and _NOTE_MARK.match(first) is not None
+    return is_note(first) if is_short else _LABELLED_NOTE.match(first) is not None
 
 
 def _repeated_headers(body: pd.DataFrame) -> np.ndarray:
     """Mark the rows where files were pasted together."""
     rows = np.full(len(body), body.shape[1] > 1)
-    for name, column in list(body.items())[:2]:
+    # The first column is often the id, which has the most distinct cells to look through.
+    for name, column in reversed(list(body.items())[:2]):
         if rows.any():
             rows &= _where(column, re.compile(re.escape(name), re.IGNORECASE).fullmatch)
     return rows

@@ -126,3 +126,20 @@ def test_any_text_gives_a_graph_or_a_message(saved, pieces, ids):
 def test_real_files(shared, name, areas, links, islands):
     graph = read_graph(shared / "as_found" / name)
     assert (graph.n, graph.n_edges / 2, len(graph.isolates)) == (areas, links, islands)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Links of 2019\n\nfrom,to\na,b\nc,\n",
+        "sep=;\nfrom;to\na;b\nc;\n",
+        "# Exported: today\nfocal,neighbor\na,b\nc,\nSource: us\n",
+    ],
+)
+def test_titles_and_notes_in_an_edge_list_are_not_areas(saved, text):
+    assert read_graph(saved(text, "links.csv")).neighbors == {"a": ("b",), "b": ("a",), "c": ()}
+
+
+def test_areas_with_the_names_of_columns_keep_the_links_above_them(saved):
+    graph = read_graph(saved("h,i\ni,j\n", "links.csv"))
+    assert graph.neighbors == {"h": ("i",), "i": ("h", "j"), "j": ("i",)}
