@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -163,7 +164,9 @@ def _read_attributes(copy: Path, path: Path, encoding: str | None, notes: list[s
     with copy.with_suffix(".dbf").open("rb") as file:
         header = file.read(32)
     _require_whole(copy, header, path)
-    if encoding is None and (copy.with_suffix(".cpg").exists() or header[29:30] not in _UNINFORMATIVE_CODE_PAGES):
+    encoding = encoding or _declared_encoding(copy.with_suffix(".cpg"))
+    copy.with_suffix(".cpg").unlink(missing_ok=True)
+    if encoding is None and header[29:30] not in _UNINFORMATIVE_CODE_PAGES:
         return pyogrio.read_dataframe(copy)
     # Latin-1 keeps every byte, so that the text alone, without the numbers and padding, can be decoded in one go.
     frame = pyogrio.read_dataframe(copy, encoding="ISO-8859-1")
@@ -176,6 +179,18 @@ def _read_attributes(copy: Path, path: Path, encoding: str | None, notes: list[s
             frame[column] = frame[column].map(lambda text: decoded.get(text, text))
         frame = frame.rename(columns=decoded)
     return frame
+
+
+def _declared_encoding(declaration: Path) -> str | None:
+    """Read a .cpg file. GDAL would take one that is empty, or says "System" or "65001", as Latin-1."""
+    if not declaration.exists():
+        return None
+    name = re.sub(r"^(?:ANSI|OEM) ", "", declaration.read_text("ascii", errors="ignore").strip(" \r\n\0").upper())
+    name = re.sub(r"^8859-?", "ISO8859-", name)
+    try:
+        return files.require_encoding(f"cp{name}" if name.isdecimal() else name)
+    except ValueError:
+        return None
 
 
 def _decode_all(raw: list[str], path: Path, encoding: str | None, notes: list[str]) -> list[str]:

@@ -165,3 +165,15 @@ def test_a_wrongly_declared_encoding_can_be_overruled(frame, tmp_path):
     with pytest.raises(InputError, match="encoding="):
         read_areas(tmp_path / "a.shp", id="name")
     assert read_areas(tmp_path / "a.shp", id="name", encoding="gbk").index[0] == "北京市"
+
+
+@pytest.mark.parametrize(
+    ("declared", "encoding"),
+    [("", "utf-8"), ("65001", "utf-8"), ("System", "utf-8"), ("ANSI 1250", "cp1250"), ("88592", "iso8859-2")],
+)
+def test_every_spelling_of_a_declared_encoding(frame, tmp_path, declared, encoding):
+    names = ["Łódź", "Kraków", "Śląskie"]
+    frame.assign(name=names).to_file(tmp_path / "a.shp", encoding=encoding)
+    (tmp_path / "a.cpg").write_text(declared)
+    areas = read_areas(tmp_path / "a.shp", id="name")
+    assert areas.index.tolist() == names and areas.attrs["notes"] == []
