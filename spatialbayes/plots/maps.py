@@ -49,21 +49,35 @@ def choropleth(
     'No data'
     """
     classes = scale.classify(_one_each("values", values, geometry))
-    missing = classes == NO_CLASS
-    unobserved = np.zeros_like(missing) if predicted is None else _mask(predicted, geometry) & ~missing
+    unobserved = np.zeros(len(classes), bool) if predicted is None else _mask(predicted, geometry)
     require_polygons(geometry)
     geometry = project(geometry)
     sheet = Sheet(geometry, ax)
-    fill(sheet, geometry, np.where(missing, _NO_DATA_COLOUR, np.array(scale.colours)[classes]))
-    keys = [_key(label, colour) for label, colour in zip(scale.labels[::-1], scale.colours[::-1], strict=True)]
-    for label, areas, colour, pattern in (
-        ("Predicted\n(no observation)", unobserved, "white", _PREDICTED_PATTERN),
+    paint(sheet, geometry, scale, classes, unobserved)
+    return sheet.finish(legend_keys(scale, classes, unobserved), heading=scale.title, title=title, note=note)
+
+
+def _patterns(classes: NDArray[np.intp], predicted: NDArray[np.bool_]) -> list[tuple[str, Any, str, dict[str, Any]]]:
+    """The label, areas, background and style of each hatching that the map needs."""
+    missing = classes == NO_CLASS
+    patterns = [
+        ("Predicted\n(no observation)", predicted & ~missing, "white", _PREDICTED_PATTERN),
         ("No data", missing, _NO_DATA_COLOUR, _NO_DATA_PATTERN),
-    ):
-        if areas.any():
-            hatch(sheet, geometry[areas], pattern)
-            keys.append(_key(label, colour, pattern))
-    return sheet.finish(keys, heading=scale.title, title=title, note=note)
+    ]
+    return [pattern for pattern in patterns if pattern[1].any()]
+
+
+def paint(
+    sheet: Sheet, geometry: GeoSeries, scale: Scale, classes: NDArray[np.intp], predicted: NDArray[np.bool_]
+) -> None:
+    fill(sheet, geometry, np.where(classes == NO_CLASS, _NO_DATA_COLOUR, np.array(scale.colours)[classes]))
+    for _, areas, _, pattern in _patterns(classes, predicted):
+        hatch(sheet, geometry[areas], pattern)
+
+
+def legend_keys(scale: Scale, classes: NDArray[np.intp], predicted: NDArray[np.bool_]) -> list[Patch]:
+    keys = [_key(label, colour) for label, colour in zip(scale.labels[::-1], scale.colours[::-1], strict=True)]
+    return keys + [_key(label, colour, pattern) for label, _, colour, pattern in _patterns(classes, predicted)]
 
 
 def _one_each(name: str, values: ArrayLike, geometry: GeoSeries) -> NDArray[np.float64]:

@@ -44,8 +44,9 @@ def fill(sheet: Sheet, geometry: GeoSeries, colours: NDArray[np.str_]) -> None:
     borders = faces * np.interp(points[firsts], [1.5, 5, 20], [1, 0.75, 0.5])[:, None]
     filled = _draw(sheet.ax, [shapely.multipolygons(polygons[batch]) for batch in batches], zorder=1)
     filled.set(facecolor=faces, edgecolor=borders, linewidth=np.interp(points[firsts], [1, 4], [0.12, 0.3]))
+    outline = np.interp(sheet.inches, [1, 4], [0.4, 0.9])
     # Strokes under the fill show only along the coast, which spares computing the union of the areas.
-    coast = PathCollection(filled.get_paths(), facecolor="none", edgecolor=OUTLINE, linewidth=0.9, zorder=0.9)
+    coast = PathCollection(filled.get_paths(), facecolor="none", edgecolor=OUTLINE, linewidth=outline, zorder=0.9)
     coast.set(transform=sheet.ax.transData, joinstyle="round")
     sheet.ax.add_collection(coast, autolim=False)
 

@@ -18,7 +18,8 @@ _NARROWEST_FIGURE = 3.5
 _GAP = 0.1
 _MARGIN = 0.06
 
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+NOTE_STYLE: dict[str, Any] = {"fontsize": 7.5, "color": "0.3", **LITERAL}
 
 
 class Sheet:
@@ -45,6 +46,7 @@ class Sheet:
         ax.set_axis_off()
         ax.apply_aspect()
         self.ax = ax
+        self.inches = max(self._inches(ax))
         self.points_per_unit = 72 * self._inches(ax)[0] / (east - west + 2 * margin)
 
     def finish(
@@ -52,7 +54,7 @@ class Sheet:
     ) -> Axes:
         """Add a legend of the labelled ``keys`` under ``heading``, a title above and a note below."""
         map_width, map_height = self._inches(self.ax)
-        legend_width, legend_height = self._inches(self._add_legend(keys, heading))
+        legend_width, legend_height = self._inches(add_legend(self.ax, keys, heading))
         width = max(map_width + _GAP + legend_width, _NARROWEST_FIGURE)
         title_width, title_height = self._add_title(title, width) if title else (0, 0)
         # The note keeps to the map's width, clear of a legend that reaches below it.
@@ -67,40 +69,14 @@ class Sheet:
         box = artist.get_window_extent()
         return box.width / self.ax.figure.dpi, box.height / self.ax.figure.dpi + gap
 
-    def _add_legend(self, keys: Sequence[Artist], heading: str | None) -> Legend:
-        from matplotlib.patches import Patch
-
-        legend = self.ax.legend(
-            handles=keys,
-            title=heading and _wrap(heading, 24),
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            borderaxespad=72 * _GAP / 8,
-            borderpad=0,
-            frameon=False,
-            alignment="left",
-            fontsize=8,
-            title_fontsize=8.5,
-            handlelength=1.9,
-            handleheight=1.3,
-            labelspacing=0.3,
-        )
-        for text in (legend.get_title(), *legend.get_texts()):
-            text.set(**_LITERAL)
-        # A legend's copies of its keys lose the width of their hatching.
-        for key, copy in zip(keys, legend.legend_handles, strict=True):
-            if isinstance(key, Patch) and isinstance(copy, Patch):
-                copy.set_hatch_linewidth(key.get_hatch_linewidth())
-        return legend
-
     def _add_title(self, title: str, width: float) -> tuple[float, float]:
-        text = self.ax.set_title(_wrap(title, int(11 * width)), loc="left", fontsize=11, pad=72 * _GAP, **_LITERAL)
+        text = self.ax.set_title(wrap(title, int(11 * width)), loc="left", fontsize=11, pad=72 * _GAP, **LITERAL)
         return self._inches(text, gap=_GAP)
 
     def _add_note(self, note: str, width: float) -> tuple[float, float]:
         below: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, -72 * _GAP), "textcoords": "offset points"}
-        wrapped = _wrap(note, int(16 * width))
-        text = self.ax.annotate(wrapped, (0, 0), va="top", fontsize=7.5, color="0.3", **below, **_LITERAL)
+        wrapped = wrap(note, int(16 * width))
+        text = self.ax.annotate(wrapped, (0, 0), va="top", **below, **NOTE_STYLE)
         return self._inches(text, gap=_GAP)
 
     def _resize_figure(self, width: float, height: float) -> None:
@@ -122,5 +98,32 @@ class Sheet:
         self.ax.set_axes_locator(divider.new_locator(nx=0, ny=0))
 
 
-def _wrap(text: str, characters: int) -> str:
+def add_legend(ax: Axes, keys: Sequence[Artist], heading: str | None) -> Legend:
+    from matplotlib.patches import Patch
+
+    legend = ax.legend(
+        handles=keys,
+        title=heading and wrap(heading, 24),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        borderaxespad=72 * _GAP / 8,
+        borderpad=0,
+        frameon=False,
+        alignment="left",
+        fontsize=8,
+        title_fontsize=8.5,
+        handlelength=1.9,
+        handleheight=1.3,
+        labelspacing=0.3,
+    )
+    for text in (legend.get_title(), *legend.get_texts()):
+        text.set(**LITERAL)
+    # A legend's copies of its keys lose the width of their hatching.
+    for key, copy in zip(keys, legend.legend_handles, strict=True):
+        if isinstance(key, Patch) and isinstance(copy, Patch):
+            copy.set_hatch_linewidth(key.get_hatch_linewidth())
+    return legend
+
+
+def wrap(text: str, characters: int) -> str:
     return "\n".join(textwrap.fill(line, characters) for line in text.splitlines())
