@@ -98,8 +98,12 @@ class Model:
     """Columns to adjust for."""
     model: Literal["bym2", "bym", "icar", "leroux", "car", "iid", "none"] | None = None
     """The term for the areas; bym2 unless given."""
+    time: str | None = None
+    """The column of periods. Adds a trend and a space-time interaction, and maps each period."""
+    interaction: Literal["both", "time", "space", "iid", "none"] | None = None
+    """With --time, what areas' departures from the trend are smooth over; both unless given."""
     formula: str | None = None
-    """A whole formula, in place of --cases, --covariates and --model."""
+    """A whole formula, in place of --cases, --covariates, --model and --interaction."""
     family: str = "poisson"
     """poisson, binomial, negative_binomial, zero_inflated_poisson or gaussian."""
     trials: str | None = None
@@ -127,3 +131,5 @@ class Sampling:
     """For each chain. Unless given, the run goes on until it has converged."""
     threads: int | None = None
     """All cores unless given."""
+    memory: float = 1.0
+    """The GB that stored draws may take, beyond which they are thinned."""

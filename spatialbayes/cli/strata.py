@@ -50,7 +50,7 @@ def stratified(table: pd.DataFrame, id: str, areas: GeoDataFrame, files: Files, 
     return columns | {"table": table, "populations": populations, "areas": areas, "unmatched": files.unmatched}
 
 
-def standardised(counts: Counts, shared: dict[str, Any]) -> pd.DataFrame:
-    """One row for each area, with ``observed`` and ``expected``."""
+def standardised(counts: Counts, shared: dict[str, Any], time: str | None = None) -> pd.DataFrame:
+    """One row for each area and period, with ``observed`` and ``expected``."""
     reference = read_table(counts.reference) if counts.reference else None
-    return expected_counts(strata=inputs.names(counts.strata), reference=reference, **shared)
+    return expected_counts(strata=inputs.names(counts.strata), reference=reference, keep=time, **shared)

@@ -26,6 +26,19 @@ def _from_dates(dates: pd.DatetimeIndex) -> Floats:
     return ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy(dtype=float)
 
 
+def _refuse_packed(numbers: Floats, name: object) -> None:
+    """As numbers, 202012 and 202101 are 89 steps apart."""
+    for scale, digits, most in [(1, 10, 4), (1, 100, 53), (1, 10_000, 1231), (100, 100, 12)]:
+        packed = np.round(numbers * scale, 6)
+        years, parts = np.divmod(packed, digits)
+        is_packed = (packed % 1 == 0) & (years >= 1800) & (years <= 2200) & (parts >= 1) & (parts <= most)
+        if is_packed.all() and np.ptp(packed // min(digits, 100)) and np.ptp(parts):
+            raise InputError(
+                f"{name!r} seems to pack a year and a part of it into one number, as in {numbers.max():.10g}, which "
+                "puts false gaps between periods. Spell them as 2020-01, 2020Q1 or 2020-01-31, or count them from 1."
+            )
+
+
 def _numbers_in(pattern: re.Pattern[str], texts: pd.Index) -> Floats | None:
     matches = [pattern.fullmatch(text) for text in texts]
     return np.array([match.groups() for match in matches if match], dtype=float) if all(matches) else None
@@ -46,11 +59,17 @@ def _from_text(texts: pd.Index) -> Floats | None:
     return None if bands is None else bands[:, 0]
 
 
+def is_ordered(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+
+
 def timeline(column: pd.Series) -> Floats:
     """Each row's place in time, from numbers, dates, quarters, ranges such as 1991-1995, or an ordered categorical."""
     texts = as_ids(column, what=f"column {column.name!r}")
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+    if is_ordered(column):
         return column.cat.codes.to_numpy(dtype=float)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.array.asi8.astype(float)
     if column.dtype.kind == "M":
         return _from_dates(pd.DatetimeIndex(column))
     codes, distinct = pd.factorize(texts)
@@ -62,16 +81,25 @@ def timeline(column: pd.Series) -> Floats:
         )
     if len(alike := distinct[pd.Index(places).duplicated(keep=False)]):
         raise InputError(f"{listing(alike)} in {column.name!r} start at the same time. Spell each period one way.")
+    _refuse_packed(pd.to_numeric(distinct, errors="coerce").to_numpy(dtype=float), column.name)
     return places[codes]
+
+
+def time_order(column: pd.Series) -> Floats | None:
+    """`timeline`, or None if these are not periods."""
+    try:
+        return timeline(column)
+    except InputError:
+        return None
 
 
 def continued(fitted: pd.Series, new: pd.Series) -> pd.Series:
     """Two columns of periods as one, so that they share a line of time."""
-    if not (isinstance(fitted.dtype, pd.CategoricalDtype) and fitted.dtype.ordered):
+    if not is_ordered(fitted):
         pair = [fitted, new] if fitted.dtype == new.dtype else [fitted.astype("str"), new.astype("str")]
         return pd.concat(pair, ignore_index=True).rename(fitted.name)
     old = fitted.dtype.categories
-    labels = new.dtype.categories if isinstance(new.dtype, pd.CategoricalDtype) and new.dtype.ordered else old
+    labels = new.dtype.categories if is_ordered(new) else old
     labels = labels if labels[: len(old)].equals(old) else old
     if not new.isin(labels).all():
         raise InputError(
@@ -81,12 +109,14 @@ def continued(fitted: pd.Series, new: pd.Series) -> pd.Series:
     return pd.Series(pd.Categorical([*fitted, *new], labels, ordered=True), name=fitted.name)
 
 
-def usual_step(places: Floats, given: object = None) -> float:
-    """The commonest gap between neighbouring periods, and among equally common ones the shortest."""
+def step_of(column: pd.Series, places: Floats, given: object = None) -> float:
+    """One ordered label, or else the commonest gap between periods, and among equally common ones the shortest."""
     if given is not None:
         if not (isinstance(given, Real) and 0 < float(given) < np.inf):
             raise InputError(f"step= must be a number above 0, not {given!r}.")
         return float(given)
+    if is_ordered(column):
+        return 1.0
     gaps = np.diff(np.unique(places))
     sizes, counts = np.unique(np.round(gaps / gaps.min(), 3), return_counts=True)
     return float(gaps[np.round(gaps / gaps.min(), 3) == sizes[counts.argmax()]].mean())

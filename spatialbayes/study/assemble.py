@@ -19,6 +19,7 @@ from spatialbayes.model.specification import Specification
 from spatialbayes.model.terms import is_spatial
 from spatialbayes.study.factors import build_terms
 from spatialbayes.study.joining import Joining, join, refuse_omitted_rows, without_geometry
+from spatialbayes.study.layout import disease_columns
 from spatialbayes.study.measures import Measures, check_outcome, finish_outcome, read_outcome
 from spatialbayes.study.region import Region
 from spatialbayes.study.study import Study
@@ -51,13 +52,29 @@ def _keys(table: pd.DataFrame, id: str | None, parts: Parts) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
+def _disease_notes(study: Study, model: Specification, parts: Parts) -> list[str]:
+    """A rare and a common disease need levels of their own, and have no overall rate in common."""
+    alone = [product.calls[0].column for product in parts.products if len(product.calls) == 1 and not product.slope]
+    levelled, notes = {find_column(study.table, name) for name in columns_of(parts.covariates) + alone}, []
+    for name in disease_columns(study, model):
+        if name not in levelled:
+            notes.append(f"All values of {name!r} share one intercept. Add C({name}) to give each its own.")
+        if model.outcome.basis in ("population", "offset", "trials"):
+            notes.append(
+                f"Risks are compared with one overall rate for all values of {name!r}. If those are diseases, give "
+                "each its own expected counts, or read each against its own threshold=."
+            )
+    return notes
+
+
 def _model_notes(study: Study, model: Specification, choices: Sequence[Choice]) -> list[str]:
     notes = []
     if len(study.absent):
         is_predicted = model.design.names in ([], ["Intercept"]) and all(
             term.index[-1] >= 0 and term.weights is None for term in model.terms
         )
-        fate = "are predicted by the model" if is_predicted else "cannot be estimated without their covariates"
+        lacking = "covariates" if set(model.design.names) - {"Intercept"} else "periods or groups"
+        fate = "are predicted by the model" if is_predicted else f"cannot be estimated without their {lacking}"
         notes.append(f"{len(study.absent):,} areas have no row, and their risks {fate}: {listing(study.absent)}.")
     if (blank := np.isnan(model.outcome.lower[: len(study.table)])).any():
         rows = listing(RowNames.of(study.table, study.region.id)[blank])
@@ -99,7 +116,7 @@ def assemble(
     if joining.recode is not None:  # adding rows together could hide a fault in one of them
         check_outcome(outcome, RowNames.of(table, region.id), family, measures)
 
-    table, outcome, notes = join(table, outcome, region, parts, joining, family)
+    table, outcome, notes, merged = join(table, outcome, region, parts, joining, family)
     refuse_omitted_rows(data, table.get(region.id), region.ids)
     names = RowNames.of(table, region.id)
     check_outcome(outcome, names, family, measures)
@@ -109,13 +126,13 @@ def assemble(
 
     absent = pd.Index([], dtype="str") if region.ids is None else region.ids[~region.ids.isin(table[region.id])]
     exposure = getattr(measures, outcome.basis, None)
-    study = Study(parts.text, table, absent, _keys(table, region.id, parts), region, [], exposure)
+    study = Study(parts.text, table, absent, _keys(table, region.id, parts), region, [], exposure, merged)
     outcome, design = _with_absent_areas(outcome, design, len(absent))
     terms = build_terms(parts.products, study, design, outcome.is_informative)
     model = Specification(family, outcome, design, terms, region.neighbours)
     model = replace(model, priors=choose_priors(model.prior_slots, choices))
 
-    fresh = _model_notes(study, model, choices)
+    fresh = _model_notes(study, model, choices) + _disease_notes(study, model, parts)
     for note in fresh:
         notify(note)
     notes = [*data.attrs.get("notes", []), *region.notes, *notes, *fresh]

@@ -84,7 +84,7 @@ def _intrinsic_move(
 def _moves(posterior: Posterior) -> Iterator[_Move]:
     model = posterior.model
     may_shift = "Intercept" in model.priors and not isinstance(model.priors["Intercept"], Fixed)
-    # A series, a product or a weighted term has many rows to a level, so plain importance sampling serves for it.
+    # Series, products and weighted terms are left to plain importance sampling, whose Pareto k says if it fails.
     for term in (
         term for term in model.terms if term.partner is None and term.weights is None and term.kind.over != "time"
     ):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spatialbayes.errors import InputError
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.risks import caveats
 
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _RESERVED = {"risk", "chain", "draw", "row"}
+
+MOST_BYTES = 2e9
+
+
+def require_room(what: str, count: int, draws: int, bytes_each: int = 8) -> None:
+    """Refuse to hold this many values for each draw at once."""
+    if (size := bytes_each * count * draws) > MOST_BYTES:
+        raise InputError(
+            f"{what} would hold {size / 1e9:,.1f} GB, for {count:,} values in each of {draws:,} draws, and the limit "
+            f"is {MOST_BYTES / 1e9:g} GB. Ask for fewer rows or draws, or for summaries such as risk()."
+        )
 
 
 def parameter_draws(posterior: Posterior) -> xr.Dataset:
@@ -40,6 +52,7 @@ def to_tree(posterior: Posterior) -> xr.DataTree:
     import xarray as xr
 
     outcome = posterior.model.outcome
+    require_room("to_arviz", len(outcome.lower), posterior.parameters[0].size)
     risk = by_row(posterior.by_blocks(len(outcome.lower), posterior.risk))
     groups = {
         "posterior": parameter_draws(posterior).assign(risk=risk),

@@ -10,9 +10,9 @@ from spatialbayes.arrays import Floats
 from spatialbayes.errors import InputError, listing
 from spatialbayes.formula.design import Design
 from spatialbayes.formula.parse import Call, Product
-from spatialbayes.io.columns import find_column
+from spatialbayes.io.columns import find_column, name_key
 from spatialbayes.io.ids import as_ids
-from spatialbayes.io.periods import timeline, usual_step, whole_steps
+from spatialbayes.io.periods import step_of, timeline, whole_steps
 from spatialbayes.model.terms import KINDS, Factor, Term
 from spatialbayes.study.study import Study
 
@@ -32,8 +32,7 @@ def series_steps(call: Call, fitted: pd.Series, column: pd.Series) -> np.ndarray
     known, least = places[: len(fitted)], 3 if call.kind == "rw2" else 2
     if len(np.unique(known)) < least:
         raise InputError(f"{call.name} needs at least {least} periods, but the table has {listing(fitted.unique())}.")
-    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
-    step = usual_step(known, call.options.get("step", 1 if is_ordered else None))
+    step = step_of(column, known, call.options.get("step"))
     return whole_steps(column, (places - known.min()) / step)
 
 
@@ -58,17 +57,15 @@ def standardised(fitted: Floats, values: Floats) -> Floats:
 
 def _check_pair(name: str, main: Factor, partner: Factor) -> None:
     over, count = partner.kind.over, len(partner.levels)
+    column, most = partner.call.column, MOST_DISEASES if over == "diseases" else MOST_PARTNER_LEVELS
     faults = {
-        "has two spatial factors": over == "space",
-        "uses one column twice": main.call.column == partner.call.column,
+        "has two spatial factors. Add them with '+'": over == "space",
+        "uses one column twice. Add the factors with '+'": name_key(main.call.column) == name_key(column),
         "has bym, with its two sigmas, as a factor: use bym2": main.call.kind == "bym"
         and partner.call.kind != "shared",
         "would keep rw2's linear trend, which has no prior: use rw1": main.call.kind == "rw2",
-        f"needs at least two levels of {partner.call.column}": count < 2,
-        f"has {count:,} levels of {partner.call.column}, and the limit is {MOST_DISEASES}": over == "diseases"
-        and count > MOST_DISEASES,
-        f"has {count:,} levels of {partner.call.column}, and the limit is {MOST_PARTNER_LEVELS}": count
-        > MOST_PARTNER_LEVELS,
+        f"needs at least two levels of {column}. Leave out that factor": count < 2,
+        f"has {count:,} levels of {column}, and the limit is {most}. Combine some, or fit them apart": count > most,
     }
     for fault in (fault for fault, is_true in faults.items() if is_true):
         raise InputError(f"The product {name} {fault}.")
@@ -114,7 +111,10 @@ def build_terms(products: list[Product], study: Study, design: Design, is_fitted
     terms: list[Term] = []
     for product in products:
         term, groupings = _term(product, study, design, is_fitted), [call.by for call in product.calls if call.by]
-        if len(set(groupings)) > 1 or set(groupings) & {call.column for call in product.calls}:
+        if any(term.family == other.family for other in terms):
+            raise InputError(f"The formula has {product.name} twice, with different options. Keep one.")
+        keys = set(map(name_key, groupings))
+        if len(keys) > 1 or keys & {name_key(call.column) for call in product.calls}:
             raise InputError(f"{product.name} can have one by=, which must be a column that it does not otherwise use.")
         terms += _copies(term, groupings[0], study) if groupings else [term]
     return terms

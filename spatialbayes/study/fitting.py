@@ -51,8 +51,9 @@ def fit(
     ----------
     formula
         Such as ``"cases ~ deprivation + bym2(code)"``. The terms are ``bym2``, ``bym``, ``icar``, ``leroux`` and
-        ``car`` of the column of area ids, ``iid`` of any column, and ``rw1``, ``rw2`` and ``ar1`` of a column of periods. A colon multiplies
-        a term by another, by a covariate, or by ``correlated`` or ``shared`` of a column of diseases.
+        ``car`` of the column of area ids, ``iid`` of any column, and ``rw1``, ``rw2`` and ``ar1`` of a column of
+        periods. A colon multiplies a term by another, by a covariate, or by ``correlated`` or ``shared`` of a column
+        of diseases.
     data
         The table. Its rows are matched to areas by id.
     areas, graph

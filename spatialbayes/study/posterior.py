@@ -79,5 +79,14 @@ class Posterior:
         self, count: int, function: Callable[[Integers], np.ndarray], threads: int | None = None
     ) -> np.ndarray:
         """Join up ``function(indices)`` over ``range(count)``."""
+        first, *others = self.blocks(count)
+        start = function(first)
+        result = np.empty((count, *start.shape[1:]), start.dtype)  # filled in place, so that it is never held twice
+        result[first] = start
+
+        def fill(block: Integers) -> None:
+            result[block] = function(block)
+
         with Threads(threads) as pool:
-            return np.concatenate(pool.map(function, self.blocks(count)))
+            pool.map(fill, others)
+        return result

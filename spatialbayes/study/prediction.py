@@ -18,6 +18,7 @@ from spatialbayes.model.forecast import extend, extended_factor
 from spatialbayes.model.outcome import Outcome
 from spatialbayes.model.specification import Specification
 from spatialbayes.model.terms import KINDS, Factor, Term
+from spatialbayes.study.export import require_room
 from spatialbayes.study.factors import as_labels, series_steps, standardised
 from spatialbayes.study.joining import as_table, without_geometry
 from spatialbayes.study.measures import read_column
@@ -59,7 +60,12 @@ def _places(study: Study, factor: Factor, table: pd.DataFrame) -> tuple[Integers
         values = match_ids(as_labels(column), factor.levels, what="the new rows", unmatched="keep")
         index, labels = pd.factorize(values, sort=True)
         return factor.levels.get_indexer(labels), labels, index
-    steps = series_steps(factor.call, fitted, continued(fitted, column))[len(fitted) :]
+    old, steps = np.split(series_steps(factor.call, fitted, continued(fitted, column)), [len(fitted)])
+    if (old != factor.steps[factor.index[: len(fitted)]]).any():
+        raise InputError(
+            f"The new periods of {column.name!r}, {listing(column.unique())}, do not continue the fitted ones, "
+            f"{listing(factor.levels)}. Spell them the same way, and keep dates to the same day of the month."
+        )
     if not factor.is_stationary and steps.min() < 0:
         raise InputError(f"{factor.call.name} starts at {factor.levels[0]}, so it cannot predict earlier periods.")
     steps, firsts, index = np.unique(steps, return_index=True, return_inverse=True)
@@ -72,7 +78,10 @@ def _known_factor(study: Study, factor: Factor, table: pd.DataFrame) -> Factor:
     if factor.steps is not None:
         places = pd.Index(factor.steps).get_indexer(places)
     if (places < 0).any():
-        raise InputError(f"{factor.call.name} has not seen {listing(labels[places < 0])}, and cannot predict for them.")
+        raise InputError(
+            f"{factor.call.name} has not seen {listing(labels[places < 0])}, and cannot predict for them. "
+            "Give them rows with blank counts, and fit again."
+        )
     return replace(factor, index=places[index])
 
 
@@ -88,33 +97,49 @@ def _new_weights(study: Study, model: Specification, term: Term, table: pd.DataF
     return weights
 
 
-def _new_term(
-    study: Study, posterior: Posterior, term: Term, table: pd.DataFrame, generator: np.random.Generator
-) -> tuple[Term, Singles]:
-    """The term for the new rows, and its parts' values in their cells."""
-    model, factor = posterior.model, extended_factor(term)
-    start, parts = model.part_starts[term.name, term.kind.parts[0]], len(term.kind.parts)
-    values = posterior.fields[start : start + parts * term.size].reshape(parts, len(term.main.levels), term.width, -1)
-    values = values if factor is term.partner else values.swapaxes(1, 2)
+def _new_term(study: Study, term: Term, table: pd.DataFrame) -> Term:
+    """The term with the new rows' levels of the factor that it can extend."""
+    factor = extended_factor(term)
     places, labels, index = _places(study, factor, table)
-    steps = places if factor.steps is not None else None
-    places = places if steps is None else pd.Index(factor.steps).get_indexer(steps)
-    result, is_new = values[:, :, places], places < 0
-    if is_new.any():
-        if steps is None:
-            notify(
-                f"{term.name} has not seen {listing(labels[is_new])}, so their effects are drawn from its distribution."
-            )
-        draws = {each.name: row.ravel() for each, row in zip(model.parameters, posterior.parameters, strict=True)}
-        result[:, :, is_new] = extend(
-            model, term, values, (places if steps is None else steps)[is_new], draws, generator
-        )
-    main, *partner = (
-        Factor(each.call, labels, index, steps) if each is factor else _known_factor(study, each, table)
-        for each in term.factors
-    )
-    result = result if factor is term.partner else result.swapaxes(1, 2)
-    return replace(term, main=main, partner=partner[0] if partner else None), result.reshape(-1, *posterior.shape)
+    fresh = Factor(factor.call, labels, index, None if factor.steps is None else places)
+    main, *partner = (fresh if each is factor else _known_factor(study, each, table) for each in term.factors)
+    return replace(term, main=main, partner=partner[0] if partner else None)
+
+
+def _values_of(posterior: Posterior, term: Term) -> Singles:
+    """A view shaped (part, other level, level of the extended factor, draw)."""
+    start, parts = posterior.model.part_starts[term.name, term.kind.parts[0]], len(term.kind.parts)
+    values = posterior.fields[start : start + parts * term.size].reshape(parts, len(term.main.levels), term.width, -1)
+    return values if extended_factor(term) is term.partner else values.swapaxes(1, 2)
+
+
+def _fill(posterior: Posterior, term: Term, fresh: Factor, target: Singles, generator: np.random.Generator) -> None:
+    """Copy the values of fitted levels into ``target``, and draw those of the others."""
+    factor, values = extended_factor(term), _values_of(posterior, term)
+    wanted = fresh.levels if fresh.steps is None else fresh.steps
+    places = pd.Index(factor.levels if factor.steps is None else factor.steps).get_indexer(wanted)
+    known = np.flatnonzero(places >= 0)
+    for block in np.array_split(known, 16):  # indexing makes a copy, so take a little at a time
+        target[:, :, block] = values[:, :, places[block]]
+    if not (is_new := places < 0).any():
+        return
+    if fresh.steps is None:
+        unseen = listing(fresh.levels[is_new])
+        notify(f"{term.name} has not seen {unseen}, so their effects are drawn from its distribution.")
+    model, new = posterior.model, (places if fresh.steps is None else fresh.steps)[is_new]
+    draws = {each.name: row.ravel() for each, row in zip(model.parameters, posterior.parameters, strict=True)}
+    target[:, :, is_new] = extend(model, term, values, new, draws, generator)
+
+
+def _new_posterior(posterior: Posterior, turned: Specification, seed: int) -> Posterior:
+    count = sum(term.size * len(term.kind.parts) for term in turned.terms)
+    if count > len(posterior.fields):
+        require_room("predict", count, posterior.parameters[0].size, bytes_each=4)
+    result = Posterior(turned, posterior.parameters, np.empty((count, *posterior.shape), np.float32))
+    generator = np.random.default_rng(seed)
+    for term, new_term in zip(posterior.model.terms, turned.terms, strict=True):
+        _fill(posterior, term, extended_factor(new_term), _values_of(result, new_term), generator)
+    return result
 
 
 def for_new_rows(study: Study, posterior: Posterior, new: pd.DataFrame, seed: int) -> tuple[Study, Posterior]:
@@ -131,16 +156,15 @@ def for_new_rows(study: Study, posterior: Posterior, new: pd.DataFrame, seed: in
             f"The new rows give the covariates {listing(design.names)}, not {listing(model.design.names)}."
         )
 
-    terms, fields, generator = [], [posterior.fields[:0]], np.random.default_rng(seed)
-    for term in model.terms:
-        new_term, values = _new_term(study, posterior, term, table, generator)
-        terms.append(replace(new_term, weights=_new_weights(study, model, term, table, design)))
-        fields.append(values)
+    terms = [
+        replace(_new_term(study, term, table), weights=_new_weights(study, model, term, table, design))
+        for term in model.terms
+    ]
     turned = replace(
         model, outcome=_new_outcome(study, model.outcome, table, parts.offsets), design=design, terms=terms
     )
     keys = [key for key in study.keys if key in table]
     return (
-        replace(study, table=table, absent=study.absent[:0], keys=keys, region=region),
-        Posterior(turned, posterior.parameters, np.concatenate(fields)),
+        replace(study, table=table, absent=study.absent[:0], keys=keys, region=region, merged=None),
+        _new_posterior(posterior, turned, seed),
     )

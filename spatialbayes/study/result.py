@@ -17,11 +17,25 @@ from spatialbayes.mcmc.diagnostics import DIAGNOSTICS, diagnose
 from spatialbayes.mcmc.summaries import SUMMARIES, summarise
 from spatialbayes.model.prior_draws import draw_prior
 from spatialbayes.rates.autocorrelation import Moran
-from spatialbayes.study import checks, derived, export, mapping, prediction, risks, scores, storage
+from spatialbayes.study import (
+    checks,
+    derived,
+    effects,
+    export,
+    mapping,
+    prediction,
+    questions,
+    rates,
+    risks,
+    scores,
+    storage,
+    trends,
+)
 from spatialbayes.study.posterior import Posterior
+from spatialbayes.study.questions import Question
 from spatialbayes.study.run import Run
 from spatialbayes.study.study import Study
-from spatialbayes.study.units import By, units_of
+from spatialbayes.study.units import By, Where, units_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -95,12 +109,12 @@ class Fit:
         self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
     ) -> pd.DataFrame:
         """A row for each of the table's, then for each area that has none. ``exceedance`` is P(risk > threshold)."""
-        question = risks.Question(self.posterior.risk, self._threshold(threshold), level, interval)
+        question = Question(self.posterior.risk, self._threshold(threshold), level, interval)
         return risks.table(self.study, self.posterior, by, question)
 
     def residual_risk(self, by: By = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
         """What the covariates leave unexplained: the terms' effects as a ratio, or for a Gaussian a difference."""
-        return risks.table(self.study, self.posterior, by, risks.residual(self.posterior, level, interval))
+        return risks.table(self.study, self.posterior, by, questions.residual(self.posterior, level, interval))
 
     def rates(
         self,
@@ -112,26 +126,22 @@ class Fit:
     ) -> pd.DataFrame:
         """Smoothed rates: each risk times the overall rate, per so many people.
 
-        A fit to expected counts needs the ``population`` column, and gives indirectly standardised rates.
+        A fit to expected counts needs the ``population`` column, and gives indirectly standardised rates. Each
+        disease of a long table then has its own overall rate.
         """
-        if not 0 < per < np.inf:
-            raise InputError(f"per must be a positive number of people, such as 100000, not {per!r}.")
-        factor = per * risks.rate_at_unit_risk(self.study, self.posterior.model, population)
-        question = risks.Question(
-            lambda rows: factor * self.posterior.risk(rows), factor * self._threshold(None), level, interval
-        )
-        return risks.table(self.study, self.posterior, by, question)
+        question = Question(self.posterior.risk, self._threshold(None), level, interval)
+        return rates.table(self.study, self.posterior, per, population, by, question)
 
     def excess(
         self, threshold: float | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
     ) -> pd.DataFrame:
         """The cases beyond those that a risk of ``threshold`` would give, summed by ``by``."""
-        question = risks.excess(self.posterior, self._threshold(threshold), level, interval)
+        question = questions.excess(self.posterior, self._threshold(threshold), level, interval)
         return risks.table(self.study, self.posterior, by, question)
 
     def ranks(self, by: By = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
         """Ranks with intervals, from 1 for the highest risk."""
-        question = risks.Question(self.posterior.risk, 0.0, level, interval, across=derived.rank_draws)
+        question = Question(self.posterior.risk, 0.0, level, interval, across=derived.rank_draws)
         return risks.table(self.study, self.posterior, by, question).drop(columns="exceedance")
 
     def raised(self, fdr: float = 0.05, threshold: float | None = None, by: By = None) -> pd.DataFrame:
@@ -142,9 +152,23 @@ class Fit:
         q_values = derived.q_values(table["exceedance"].to_numpy())
         return table.assign(q_value=q_values, raised=q_values <= fdr)
 
+    def rising(
+        self, time: str | None = None, by: By = None, level: float = 0.95, interval: str = "equal"
+    ) -> pd.DataFrame:
+        """Each area's least-squares trend as a ratio per step of time, and ``rising``, the probability that it is up.
+
+        The ratio is of odds for the binomial, and for the Gaussian it is a difference. ``time`` is by default the
+        column of the model's series. Each area has a row for each value of ``by``, by default the diseases.
+
+        >>> fit.rising().query("rising > 0.95")  # doctest: +SKIP
+        """
+        periods = trends.periods_of(self.study, self.posterior.model, time)
+        groups = trends.groups_beside(self.study, self.posterior.model, periods, by)
+        return trends.rising(self.study, self.posterior, periods, groups, level=level, interval=interval)
+
     def effect(self, term: str, part: str | None = None, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
         """A term's value at each level, on the link scale. ``part`` is ``"spatial"`` or ``"iid"`` for BYM and BYM2."""
-        return risks.effect_table(self.study, self.posterior, term, part, level, interval)
+        return effects.effect_table(self.study, self.posterior, term, part, level, interval)
 
     def rate_ratios(
         self, per: Mapping[str, float | str] | None = None, level: float = 0.95, interval: str = "equal"
@@ -179,7 +203,7 @@ class Fit:
         study, posterior = prediction.for_new_rows(self.study, self.posterior, new, self.seed)
         if by is not None:
             prediction.require_weights(study, posterior.model.outcome)
-        question = risks.Question(posterior.risk, self._threshold(threshold), level, interval)
+        question = Question(posterior.risk, self._threshold(threshold), level, interval)
         return risks.table(study, posterior, by, question, crude=False)
 
     def _simulated(self, posterior: Posterior, seed: int | None) -> xr.DataArray:
@@ -191,10 +215,14 @@ class Fit:
 
     def posterior_predictive(self, seed: int | None = None) -> xr.DataArray:
         """A new data set for each draw, as (chain, draw, row). Missing and hidden counts are predicted too."""
+        export.require_room("posterior_predictive", len(self.study.labels), self.posterior.parameters[0].size)
         return self._simulated(self.posterior, seed)
 
     def prior_predictive(self, draws: int = 500, seed: int | None = None) -> xr.DataArray:
         """Data sets that the priors alone would give, as (chain, draw, row) with one chain."""
+        if not (isinstance(draws, int | np.integer) and draws > 0):
+            raise InputError(f"draws= must be a whole number from 1 up, not {draws!r}.")
+        export.require_room("prior_predictive", len(self.study.labels) + len(self.posterior.fields), draws)
         model, generator = self.posterior.model, np.random.default_rng(self.seed if seed is None else seed)
         return self._simulated(Posterior(model, *draw_prior(model, draws, generator)), seed)
 
@@ -241,23 +269,44 @@ class Fit:
         self,
         what: str = "risk",
         *,
+        by: By = None,
+        where: Where = None,
+        time: str | None = None,
         threshold: float | None = None,
         breaks: Sequence[float] | None = None,
         title: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw ``"risk"`` (the posterior mean), ``"exceedance"`` or the raw ``"smr"``. Save by ``.figure.savefig``."""
-        require_choice("The map", what, mapping.MAPS)
-        study, model, threshold = self.study, self.posterior.model, self._threshold(threshold)
-        if study.region.areas is None:
-            raise InputError("This fit has no polygons to draw. Pass them to fit as areas=.")
-        is_long = not study.row_ids.is_unique
-        table = self.risk(threshold, study.region.id if is_long else None)
-        scale = mapping.scale_for(model, what, threshold, breaks)
-        values = pd.Series(table["mean" if what == "risk" else what].array, table.iloc[:, 0])
-        notes = risks.caveats(model) + ["Each area's rows are pooled."] * is_long
-        notes += [risks.NOT_CONVERGED] * (not self.converged and what != "smr")
-        return mapping.draw_map(study, values, study.row_ids[model.outcome.is_informative], scale, notes, title, ax)
+        """Draw ``"risk"`` (the posterior mean), ``"exceedance"``, the raw ``"smr"``, or the probability of `rising`.
+
+        There is a panel for each value of ``by``, up to 48: by default each period and disease of a long table, while
+        ``by=[]`` pools them. ``where`` keeps only some rows. The result is the first panel.
+
+        >>> fit.map("exceedance", where={"year": [2007, 2011]}).figure.savefig("map.png")  # doctest: +SKIP
+        """
+        request = mapping.Request(what, by, where, time, self._threshold(threshold), breaks, title, ax)
+        return mapping.draw_map(self.study, self.posterior, request, self.converged)
+
+    def trend(
+        self,
+        areas: Any = None,
+        time: str | None = None,
+        by: By = None,
+        *,
+        level: float = 0.95,
+        title: str | None = None,
+    ) -> Axes:
+        """Plot the risk over time with bands, for the whole region and for up to six ``areas``, given by id.
+
+        There is a panel for each value of ``by``, by default each disease. ``risk(by=time)`` gives the numbers.
+
+        >>> fit.trend(["S02000260", "S02000261"]).figure.savefig("trend.png")  # doctest: +SKIP
+        """
+        periods = trends.periods_of(self.study, self.posterior.model, time)
+        groups = trends.groups_beside(self.study, self.posterior.model, periods, by)
+        question = Question(self.posterior.risk, self._threshold(None), level, "equal")
+        notes = risks.caveats(self.posterior.model) + [risks.NOT_CONVERGED] * (not self.converged)
+        return trends.draw_trend(self.study, self.posterior, periods, groups, areas, question, notes, title)
 
     def to_arviz(self) -> xr.DataTree:
         """The draws for ArviZ: every summary row by name, and ``risk`` as (chain, draw, row) in `risk`'s order."""

@@ -98,6 +98,8 @@ def write_fit(path: PathLike, study: Study, posterior: Posterior, run: Run) -> N
     stored = {"values": posterior.fields} | ({} if posterior.moments is None else {"moments": posterior.moments})
     arrays |= {"design": model.design.matrix, "settings": to_bytes(_settings(study, model, run, list(draws)))}
     groups = {"model": arrays, "fields": stored, "table": pack_frame(study.table)}
+    if study.merged is not None:
+        groups["merged"] = pack_frame(study.merged)
     if region.areas is not None:
         groups["areas"] = pack_frame(region.areas)
     if region.neighbours is not None:
@@ -166,8 +168,16 @@ def read_fit(path: PathLike) -> tuple[Study, Posterior, Run]:
         model = _specification(groups["model"], settings, region)
         parameters = np.array([groups["posterior"][name] for name in settings["variables"]])
         table, absent = unpack_frame(groups["table"]), pd.Index(settings["absent"], dtype="str")
+        merged = unpack_frame(groups["merged"]) if "merged" in groups else None
         study = Study(
-            settings["formula"], table, absent, settings["keys"], region, settings["notes"], settings["exposure"]
+            settings["formula"],
+            table,
+            absent,
+            settings["keys"],
+            region,
+            settings["notes"],
+            settings["exposure"],
+            merged,
         )
         return (
             study,

@@ -21,6 +21,7 @@ class Study:
     region: Region
     notes: list[str]
     exposure: Column  # as it was given, for predicting new rows
+    merged: pd.DataFrame | None = None  # by position, each row that recode= merged: its parts' sums of every number
 
     @property
     def row_ids(self) -> pd.Index:
