@@ -24,7 +24,7 @@ def hide(model, response):
 def _quantities(model, values, predictors):
     """For a batch. The log likelihood would expose a fit that ignored the data, which parameters' ranks cannot."""
     field = predictors - np.column_stack([values[name] for name in model.coefficients]) @ model.design.T
-    loneliest = np.argmin(model.neighbours.sum(axis=1))
+    loneliest = np.argmin(model.neighbours.sum(axis=1)[model.table.area])
     return {name: values[name] for name in model.coefficients + model.hyperparameters} | {
         "risk of a blank row": predictors[:, 0],
         "risk of a row that may be hidden": predictors[:, 1],

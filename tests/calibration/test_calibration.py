@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from spatialbayes.model.structure import Lattice
-from tests.calibration.cases import CASES, EVERY_PAIR, Case
+from tests.calibration.cases import CASES, EVERY_PAIR, PRODUCTS, Case
 from tests.calibration.ranks import normal_scores, worst
 from tests.calibration.run import main
 from tests.posterior.dense import FAMILIES, p
@@ -25,6 +25,12 @@ def scores(pair):
 @pytest.mark.parametrize("pool", [*FAMILIES, *KINDS, "all"])
 def test_ranks_are_uniform(pool):
     p_value, test = worst(pd.concat([scores(pair) for pair in EVERY_PAIR if pool in (*pair, "all")]))
+    assert p_value > FALSE_ALARM, test
+
+
+@pytest.mark.parametrize("pool", PRODUCTS)
+def test_ranks_are_uniform_for_products(pool):
+    p_value, test = worst(pd.concat([normal_scores(case, 4, seed) for seed, case in enumerate(PRODUCTS[pool])]))
     assert p_value > FALSE_ALARM, test
 
 

@@ -12,6 +12,7 @@ from scipy.special import expit, logit, logsumexp
 
 import spatialbayes as sb
 from tests.posterior.maps import area_ids, as_graph
+from tests.posterior.products import fitted
 from tests.posterior.terms import Term
 
 p = sb.priors
@@ -37,6 +38,10 @@ def draws_of(fit):
 
 def is_scale(name):
     return "sigma" in name or name == "dispersion"
+
+
+def is_rho(name):
+    return ".rho" in name
 
 
 def penalised_complexity(prior, spatial_covariance):
@@ -108,8 +113,8 @@ class Model:
             options["standard_errors"] = "se"
         formula = "y ~ " + " + ".join(["1", *self.covariates, *(term.text for term in self.terms)])
         options = {"priors": self.priors or None, "draws": 2000} | options
-        graph = as_graph(self.neighbours)
-        return quiet_fit(formula, self.table, graph=graph, id="id", family=self.family, seed=seed, **options)
+        graph, table = as_graph(self.neighbours), self.table[fitted(self.table)]
+        return quiet_fit(formula, table, graph=graph, id="id", family=self.family, seed=seed, **options)
 
     @property
     def coefficients(self):
@@ -156,7 +161,7 @@ class Model:
             return self.priors[name]
         if name == "dispersion":
             return p.Exponential(1)
-        return p.Exponential(np.log(100) / self._unit) if is_scale(name) else p.Uniform(0, 1)
+        return p.Exponential(np.log(100) / self._unit) if is_scale(name) else p.Uniform(-is_rho(name), 1)
 
     def quantile(self, name, share):
         match prior := self.prior(name):
@@ -167,6 +172,16 @@ class Model:
                 spatial = self.parts(term, dict.fromkeys(term.parameters, 1.0))["spatial"][0]
                 return penalised_complexity(prior, spatial).ppf(share)
         return distribution(prior).ppf(share)
+
+    def prior_values(self, shares):
+        """The hyperparameters at uniform shares shaped (batch, hyperparameter), less any that a joint prior rejects."""
+        shares = dict(zip(self.hyperparameters, shares.T, strict=True))
+        values = {name: self.quantile(name, share) for name, share in shares.items()}
+        for term in (term for term in self.terms if term.joined):
+            own = (np.column_stack([source[name] for name in term.joined]) for source in (shares, values))
+            values |= dict(zip(term.joined, term.joint(self.priors.get(term.name), *own).T, strict=True))
+        is_kept = ~np.isnan(sum(values.values()))
+        return {name: value[is_kept] for name, value in values.items()}
 
     @cached_property
     def coefficient_prior(self):
@@ -235,7 +250,9 @@ class Model:
 
     def simulate(self, generator):
         """One draw from a proper prior: the parameters by name, the rows' predictors, and a response."""
-        values = {name: self.quantile(name, generator.random(1)) for name in self.hyperparameters}
+        values = self.prior_values(generator.random((1, len(self.hyperparameters))))
+        if not all(map(len, values.values())):
+            return self.simulate(generator)
         mean, precision = self.coefficient_prior
         coefficients = generator.multivariate_normal(mean, np.linalg.inv(precision), method="cholesky")
         variances, axes = np.linalg.eigh(self.covariance(values)[0])

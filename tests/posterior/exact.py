@@ -5,8 +5,9 @@ from functools import reduce
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp, ndtr
+from scipy.stats import qmc
 
-from tests.posterior.dense import is_scale, p
+from tests.posterior.dense import is_rho, is_scale, p
 from tests.posterior.error import assert_moments
 
 
@@ -27,7 +28,10 @@ def _nodes(model, scores):
     log_weights = np.ravel(-sum(grid**2 for grid in grids.values()) / 2)
     values = {name: model.quantile(name, ndtr(grid.ravel())) for name, grid in grids.items()}
     # The outermost nodes would make a covariance singular. No likelihood here can tell them from these limits.
-    values = {name: value.clip(1e-4, None if is_scale(name) else 1 - 1e-7) for name, value in values.items()}
+    values = {
+        name: value.clip(1e-7 - 1 if is_rho(name) else 1e-4, None if is_scale(name) else 1 - 1e-7)
+        for name, value in values.items()
+    }
     return values, log_softmax(log_weights)
 
 
@@ -77,8 +81,24 @@ def _linear_quantities(model):
     }
 
 
-def gaussian_truth(model, nodes=29):
-    """Free hyperparameters are integrated on a grid, laid where a coarse one finds the posterior."""
+def _on_sobol_points(model, count=2**13):
+    """Prior draws weighted by their evidence, for joint priors, whose dimensions are too many for a grid."""
+    values = model.prior_values(qmc.Sobol(len(model.hyperparameters), rng=1).random(count))
+    given = GaussianGiven(model, values)
+    log_weights = log_softmax(given.log_evidence)
+    if np.exp(-logsumexp(2 * log_weights)) > 1000:
+        return values, given, log_weights
+    assert count < 2**16, "the posterior is too far from the prior for these points"
+    return _on_sobol_points(model, 2 * count)
+
+
+def weighted_nodes(model, nodes=29):
+    """The hyperparameters' values, the model given them, and their log posterior weights.
+
+    Free hyperparameters are integrated on a grid, laid where a coarse one finds the posterior.
+    """
+    if any(term.joined for term in model.terms):
+        return _on_sobol_points(model)
 
     def weigh(scores):
         values, log_prior = _nodes(model, scores)
@@ -93,7 +113,11 @@ def gaussian_truth(model, nodes=29):
             assert margin[[0, -1]].max() < 1e-5, f"the grid does not cover {name}"
             used = axis[margin > 1e-5]
             scores[name] = np.linspace(used[0] - 1, used[-1] + 1, nodes)
-    values, given, log_weights = weigh(scores)
+    return weigh(scores)
+
+
+def gaussian_truth(model):
+    values, given, log_weights = weighted_nodes(model)
     weights = np.exp(log_weights)
     moments = {name: _mixture(weights, *given.moments(*pair)) for name, pair in _linear_quantities(model).items()}
     moments |= {name: _mixture(weights, value) for name, value in values.items()}
@@ -137,3 +161,7 @@ def assert_agrees(model, fit, truth):
     for name, (of_coefficients, of_field) in _linear_quantities(model).items():
         draws[name] = coefficients @ of_coefficients.T + field @ of_field.T
     assert_moments(draws, truth.moments)
+
+
+def check(model, **options):
+    assert_agrees(model, model.fit(**options), gaussian_truth(model))

@@ -34,6 +34,7 @@ def as_graph(neighbours):
 
 
 ISLAND, PAIR = grid(1, 1), grid(1, 2)
+SEVEN = scattered(grid(2, 2), PAIR, ISLAND)
 
 # The package treats components of up to 24 areas differently from larger ones.
 MAPS = {

@@ -17,6 +17,7 @@ from scipy import stats
 
 from tests.posterior.dense import draws_of, p, quiet_fit
 from tests.posterior.error import limit, standard_error
+from tests.posterior.terms import laplacian
 
 ASSUMED_ESS = 400  # behind a published figure that comes with none: the least that Stan's own advice accepts
 MOST_ERRORS = 4.5
@@ -182,6 +183,114 @@ def carbayes_glasgow(shared):
     yield from moments("field variance, exact", draws["leroux(id).sigma"] ** 2, "0.0533", ess=np.inf)
 
 
+def _within_a_third(quantity, draws, published, sd):
+    """For programs that recentre their fields as they go, which is inexact."""
+    return Comparison(quantity, published, draws.mean(), sd / 3)
+
+
+def carbayesst_glasgow(shared):
+    """The table has intervals and no sds, so an sd is taken as an interval's width over 3.92.
+
+    CARBayesST recentres its field, so its intercept holds the field's mean, and is half an sd from the model's own.
+    The figures from PyMC are of the model as stated, by 5,000 draws of NUTS, with their effective sizes.
+    """
+    data, graph = _read(shared / "glasgow")
+    options = {"graph": graph, "expected": "expected", "priors": "carbayes", "draws": 500, "seed": 1}
+    fit = quiet_fit("observed ~ jsa + price + pm10 + leroux(id):ar1(year, stationary=False)", data, **options)
+    draws = {name.removeprefix("leroux(id):ar1(year)."): values for name, values in draws_of(fit).items()}
+    draws["tau2"] = draws["sigma"] ** 2
+    slopes = sum(draws[name] * data[name].mean() for name in ("jsa", "price", "pm10"))
+    draws["Intercept plus the field's mean"] = np.log(draws["risk"]).mean(axis=-1) - slopes
+    table = {
+        "Intercept plus the field's mean": (-0.6570, -0.8239, -0.4925),
+        "jsa": (0.0673, 0.0570, 0.0773),
+        "price": (-0.1944, -0.2357, -0.1538),
+        "pm10": (0.0334, 0.0217, 0.0445),
+        "tau2": (0.0588, 0.0496, 0.0691),
+        "lambda": (0.5677, 0.4079, 0.7297),
+        "rho": (0.7560, 0.6944, 0.8157),
+    }
+    for name, (mean, lower, upper) in table.items():
+        yield _within_a_third(name, draws[name], mean, (upper - lower) / 3.92)
+    pymc = {
+        "Intercept": ("-0.6148", "0.0950", 2700),
+        "pm10": ("0.03159", "0.00612", 3000),
+        "tau2": ("0.0592", "0.00492", 1200),
+        "lambda": ("0.581", "0.0829", 640),
+        "rho": ("0.760", "0.0321", 1100),
+    }
+    for name, figures in pymc.items():
+        yield from moments(f"{name}, PyMC", draws[name], *figures)
+
+
+_CANCERS = ("oral", "lung")
+
+
+def _yorkshire(shared, terms, priors, draws=None):
+    """The map's neighbour matrix, and a fit to oral cancer, which is rare, and then lung cancer, which is common."""
+    wide, graph = _read(shared / "yorkshire")
+    data = pd.concat(
+        [
+            wide.assign(disease=name, observed=wide[f"{name}_observed"], expected=wide[f"{name}_expected"])
+            for name in _CANCERS
+        ],
+        ignore_index=True,
+    )
+    options = {"graph": graph, "expected": "expected", "priors": ["geobugs", priors], "draws": draws, "seed": 1}
+    order = pd.Index(graph.unique_ids).get_indexer(wide.id)
+    return graph.sparse.toarray()[np.ix_(order, order)], quiet_fit(f"observed ~ disease + {terms}", data, **options)
+
+
+def geobugs_yorkshire_correlated(shared):
+    term = "icar(id):correlated(disease)"
+    _, fit = _yorkshire(shared, term, {term: p.InverseWishart(2, 0.02)})
+    draws = {name.removeprefix(f"{term}."): values for name, values in draws_of(fit).items()}
+    draws |= {"alpha[lung]": draws["Intercept"], "alpha[oral]": draws["Intercept"] + draws["disease[T.oral]"]}
+    table = {
+        "alpha[oral]": (-0.008088, 0.03675),
+        "alpha[lung]": (-0.0228, 0.008293),
+        "corr[lung,oral]": (0.8428, 0.1369),
+        "sigma[oral]": (0.2549, 0.07805),
+        "sigma[lung]": (0.3662, 0.03082),
+    }
+    yield Comparison("converged", 1, fit.converged, 0)
+    for name, figures in table.items():
+        yield _within_a_third(name, draws[name], *figures)
+
+
+def _shared_fractions(neighbours, draws, term, own):
+    """By disease, the shared part's share of the two parts' variances over the map.
+
+    A fit gives draws of their sum alone. Along each eigenvector of the map, the split is a normal draw given that.
+    """
+    roots, axes = np.linalg.eigh(laplacian(neighbours))
+    totals = np.log(draws["risk"]).reshape(*draws["risk"].shape[:2], 2, -1) @ axes[:, 1:]
+
+    def variances(name):
+        return draws[name.format("spatial")][..., None] ** 2 / roots[1:] + draws[name.format("iid")][..., None] ** 2
+
+    loadings = np.stack([draws[f"{term}.loading[{level}]"] for level in _CANCERS], axis=2)[..., None]
+    pulls = loadings / np.stack([variances(f"{own}.sigma_{{}}[{level}]") for level in _CANCERS], axis=2)
+    precision = 1 / variances(f"{term}.sigma_{{}}") + (pulls * loadings).sum(axis=2)
+    field = np.random.default_rng(1).normal((pulls * totals).sum(axis=2) / precision, precision**-0.5)
+    common, specific = (
+        (part**2).sum(axis=-1) for part in (loadings * field[:, :, None], totals - loadings * field[:, :, None])
+    )
+    return np.moveaxis(common / (common + specific), -1, 0)
+
+
+def geobugs_yorkshire_shared(shared):
+    """The six sigmas mix slowly. This run is worth about 150 draws of the slowest, and the table about 500."""
+    term, own = "bym(id):shared(disease)", "bym(id, by=disease)"
+    neighbours, fit = _yorkshire(shared, f"{term} + {own}", {term: p.LogNormal(0, 5.9**-0.5)}, draws=3000)
+    draws = draws_of(fit)
+    delta, (oral, lung) = draws[f"{term}.loading[oral]"], _shared_fractions(neighbours, draws, term, own)
+    yield _within_a_third("fraction shared, oral", oral, 0.7178, 0.2256)
+    yield _within_a_third("fraction shared, lung", lung, 0.7613, 0.2557)
+    yield _within_a_third("delta", delta, 0.8658, 0.2267)
+    yield _within_a_third("delta squared", delta**2, 0.801, 0.4769)
+
+
 def two_modes(shared, seed=1):
     """The reference is from a grid over both sigmas with the field importance-sampled, and is good to 0.01."""
     data, graph = _read(shared / "nc_sids", "bimodal.csv")
@@ -218,6 +327,9 @@ STUDIES = {
     "WinBUGS, North Carolina, BYM": winbugs_north_carolina,
     "geostan, Georgia, censored CAR": geostan_georgia,
     "CARBayes, Glasgow, Gaussian Leroux": carbayes_glasgow,
+    "CARBayesST, Glasgow, autoregressive Leroux": carbayesst_glasgow,
+    "GeoBUGS, Yorkshire, multivariate CAR": geobugs_yorkshire_correlated,
+    "GeoBUGS, Yorkshire, shared component": geobugs_yorkshire_shared,
     "Two modes, BYM": two_modes,
     "Refits, Scotland, leave-one-out": scotland_leave_one_out,
 }

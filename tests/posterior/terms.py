@@ -1,5 +1,6 @@
 """Every term's prior covariance, written densely from its definition. Nothing here uses the package."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -88,11 +89,20 @@ class Term:
 
     ``parts(neighbours, table, *values)`` gives the covariance among the table's rows of each of its independent parts.
     The values are in the order of ``parameters``, each shaped (batch, 1, 1), and ``table.area`` indexes the map.
+
+    The ``joined`` parameters have one prior among them, under the term's name. ``joint(prior, shares, values)`` turns
+    uniform shares and the values that their separate priors give, both (batch, parameter), into its draws, or NaN.
     """
 
     text: str
     parameters: tuple[str, ...]
     parts: Callable[..., dict[str, np.ndarray]]
+    joined: tuple[str, ...] = ()
+    joint: Callable[..., np.ndarray] | None = None
+
+    @property
+    def name(self):
+        return re.sub(r", (components|stationary|step)=[^,)]+", "", self.text)
 
 
 def area_term(kind, rule="levels"):

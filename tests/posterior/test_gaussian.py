@@ -7,17 +7,13 @@ import pytest
 
 from tests.posterior.dense import Model, p, table_for
 from tests.posterior.error import effective_size, limit
-from tests.posterior.exact import GaussianGiven, assert_agrees, gaussian_truth
+from tests.posterior.exact import GaussianGiven, assert_agrees, check, gaussian_truth
 from tests.posterior.examples import known_gaussian, proper_model, simulated
 from tests.posterior.maps import MAPS, PAIR, cycle, grid
 from tests.posterior.terms import INTRINSIC, KINDS, RULES, area_term, components, group_term, scaling_factor
 
 TERMS = [(kind, rule) for kind in KINDS for rule in (RULES if kind in INTRINSIC else RULES[:1])]
 PIECES = MAPS["small pieces"]
-
-
-def check(model, **options):
-    assert_agrees(model, model.fit(**options), gaussian_truth(model))
 
 
 def with_defaults(neighbours, term):
