@@ -43,7 +43,7 @@ def _autoregression_given(
     covariances = rho ** np.abs(steps[:, None] - steps)
     if not is_stationary:
         covariances *= (1 - rho ** (2 * np.minimum.outer(steps, steps) + 2)) / (1 - rho**2)
-    gains = np.linalg.solve(covariances[:, :count, :count], covariances[:, :count, count:]).mT
+    gains: np.ndarray = np.linalg.solve(covariances[:, :count, :count], covariances[:, :count, count:]).mT
     return used, gains, covariances[:, count:, count:] - gains @ covariances[:, :count, count:]
 
 

@@ -61,9 +61,8 @@ def default_call(case, **options):
 
 def defaults():
     one, two = (typical(default_call(CASES["us_counties"](), threads=threads)) for threads in (1, 2))
-    print(
-        f"| US counties, to converged summary and risks | {two:.2f} s |\n| The same, one thread over two | {one / two:.2f} |"
-    )
+    print(f"| US counties, to converged summary and risks | {two:.2f} s |")
+    print(f"| The same, one thread over two | {one / two:.2f} |")
 
 
 def large_job(areas):
