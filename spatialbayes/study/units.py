@@ -107,9 +107,12 @@ def titles_of(keys: pd.DataFrame) -> pd.Index:
 def _ranks(column: pd.Series) -> Integers:
     """Each value's place in sorted order, which for periods spelled as text is that of time, or -1 if missing."""
     codes, distinct = pd.factorize(column, sort=True)
-    if column.dtype.kind == "O" and len(distinct) and (places := time_order(pd.Series(distinct))) is not None:
-        return np.append(np.unique(places, return_inverse=True)[1], -1)[codes]
-    return codes
+    if column.dtype.kind != "O" or not len(distinct):
+        return codes
+    places = time_order(labels := pd.Series(distinct))
+    # As in the model's terms, stray spaces do not make another group.
+    ranks = pd.factorize(texts_of(labels))[0] if places is None else np.unique(places, return_inverse=True)[1]
+    return np.append(ranks, -1)[codes]
 
 
 def group_numbers(keys: pd.DataFrame, id: str | None = None) -> Integers:

@@ -168,6 +168,18 @@ def test_a_varying_slope_is_what_rises(quick, long):
     assert "note" not in fit.rising("year")
 
 
+@pytest.mark.parametrize("family", ["binomial", "gaussian"])
+def test_rising_is_on_the_scale_of_the_link(quick, long, family):
+    options = {"trials": "people"} if family == "binomial" else {}
+    fit = quick("cases ~ year + iid(code)", long, family=family, expected=None, **options)
+    np.testing.assert_allclose(fit.rising("year")["mean"], fit.rate_ratios().loc["year", "mean"])
+
+
+def test_stray_spaces_make_no_group(quick, both):
+    rows = both.assign(disease=both["disease"] + np.where(both["year"] == 2009, " ", ""))
+    assert len(quick("cases ~ disease + iid(code) + rw1(year)", rows).risk(by="disease")) == 2
+
+
 def test_a_thinned_run_uses_every_draw_for_group_means(quick, long):
     thin, full = (quick(USUAL, long, draws=200, memory=memory) for memory in (1e-4, 1))
     assert thin.run.thinning > 1
