@@ -128,7 +128,7 @@ def _recode(
     changes = dict(zip(sources[used].tolist(), targets[used].tolist(), strict=True))
     if changes:
         shown = listing([f"{source} to {target}" for source, target in changes.items()])
-        notes.append(f"Recoded {len(changes):,} ids, with {_count_cases(table, cases, touched)}: {shown}.")
+        notes.append(f"Recoded {counted(len(changes), 'id')}, with {_count_cases(table, cases, touched)}: {shown}.")
     if not used.all():
         notes.append(f"recode lists ids that are not in the table, and so change nothing: {listing(sources[~used])}.")
     return replace_ids(old, dict(zip(others.tolist(), respelled.tolist(), strict=True)) | changes), notes
@@ -145,7 +145,7 @@ def _drop_note(ids: pd.Index, known: pd.Index, at_stake: str, unmatched: str) ->
             else "Correct them, map old ids to new with recode=, or leave their rows out with unmatched='drop'."
         )
         raise InputError(f"{describe_unmatched(ids, known, what='the table', at_stake=f', with {at_stake}')} {step}")
-    note = f"Dropped {len(strangers):,} ids that are not on the map, with {at_stake}: {listing(strangers)}."
+    note = f"Dropped {counted(len(strangers), 'id')} not on the map, with {at_stake}: {listing(strangers)}."
     if pairs := near_matches(strangers, known[~known.isin(ids)].tolist()):
         note += f" Some resemble areas that have no row: {listing(pairs)}."
     return note

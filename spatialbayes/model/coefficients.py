@@ -74,8 +74,10 @@ def standardise(model: Specification) -> Coefficients:
     for term in (term for term in model.terms if term.main.call.kind == "rw2"):
         assert term.main.steps is not None
         trend = (term.main.steps - term.main.steps.mean())[term.index] * (1 if term.weights is None else term.weights)
-        standard = np.column_stack([matrix @ transform[:, is_free], trend[model.fitted_rows]])
-        _check_identified(standard, [*np.array(names)[is_free].tolist(), f"the linear trend of {term.name}"])
+        if tangle := collinear([*names, "trend"], np.column_stack([matrix @ transform, trend[model.fitted_rows]])):
+            raise InputError(
+                f"{term.name} has a linear trend of its own, which repeats {listing(tangle[:-1])}. Use rw1."
+            )
 
     # Each prior is a normal distribution for one linear function of the sampled coefficients.
     functions, means = np.zeros_like(transform), np.zeros(len(names))

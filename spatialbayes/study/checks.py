@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from spatialbayes.arrays import Floats, Integers
-from spatialbayes.errors import InputError, listing
+from spatialbayes.errors import InputError, listing, notify
+from spatialbayes.io.wording import counted
 from spatialbayes.model.prior_draws import log_prior
 from spatialbayes.model.terms import is_spatial
 from spatialbayes.rates.autocorrelation import Moran, moran_of_values
 from spatialbayes.study.posterior import Posterior
 from spatialbayes.study.run import Effort, Run, draw
-from spatialbayes.study.scores import HeldOut, scored_rows
+from spatialbayes.study.scores import PARETO_LIMIT, HeldOut, scored_rows
 from spatialbayes.study.study import Study
 
 # A mean that moves by this many sds when the prior's power doubles is what Kallioinen and others (2024) flag.
@@ -37,12 +38,20 @@ def residuals(posterior: Posterior, standardised: bool) -> Floats:
     return posterior.by_blocks(len(outcome.lower), of_block)
 
 
-def pit(posterior: Posterior, seed: int) -> Floats:
-    held_out, values = HeldOut(posterior), np.full(len(posterior.model.outcome.lower), np.nan)
-    values[held_out.rows] = posterior.by_blocks(
+def _pit_table(posterior: Posterior, seed: int) -> Floats:
+    """Each row's place in its held-out prediction, and its Pareto k."""
+    held_out, table = HeldOut(posterior), np.full((len(posterior.model.outcome.lower), 2), np.nan)
+    table[held_out.rows] = posterior.by_blocks(
         len(held_out.rows), lambda block: held_out.pit(block, np.random.default_rng([seed, block[0]]))
     )
-    return values
+    return table
+
+
+def pit(posterior: Posterior, seed: int) -> Floats:
+    values, pareto_k = _pit_table(posterior, seed).T
+    if (is_unreliable := pareto_k > PARETO_LIMIT).any():
+        notify(f"Leave-one-out is unreliable in {counted(is_unreliable.sum(), 'row')}, whose results are left blank.")
+    return np.where(is_unreliable, np.nan, values)
 
 
 def sensitivity(posterior: Posterior) -> tuple[Floats, Floats]:
@@ -94,7 +103,7 @@ def residual_moran(study: Study, posterior: Posterior, permutations: int, seed: 
         raise InputError("Moran's I needs to know the neighbours. Pass areas= or graph= to fit.")
     values, is_hidden = residuals(posterior, standardised=True), posterior.model.outcome.is_hidden
     if is_hidden.any():  # those have no Pearson residual, so they take the normal score of their place in a prediction
-        values = np.where(is_hidden, ndtri(pit(posterior, seed)), values)
+        values = np.where(is_hidden, ndtri(_pit_table(posterior, seed)[:, 0]), values)
     by_area = pd.Series(values).groupby(study.row_ids.to_numpy()).mean().reindex(neighbours.ids)
     return moran_of_values(by_area, neighbours, permutations=permutations, seed=seed)
 
@@ -117,15 +126,18 @@ def _autocorrelation(study: Study, posterior: Posterior, seed: int) -> Iterator[
         yield Finding("spatial autocorrelation", False, f"None is left in the residuals ({figures}).")
 
 
-def _calibration(posterior: Posterior, pits: Floats) -> Finding:
+def _calibration(posterior: Posterior, seed: int) -> Finding:
     from scipy.stats import binomtest
 
-    pits = pits[scored_rows(posterior)]
+    pits, pareto_k = _pit_table(posterior, seed)[scored_rows(posterior)].T
     outside = int((np.abs(pits - 0.5) > 0.45).sum())
     figures = f"{outside:,} of {len(pits):,} observations fall outside their 90% leave-one-out intervals"
     if outside > 0.15 * len(pits) and binomtest(outside, len(pits), 0.1, alternative="greater").pvalue < SIGNIFICANT:
         step = "Add a term for each area, or use a family with more spread"
         return Finding("calibration", True, f"{figures}, so the data vary more than the model allows. {step}.")
+    if (unreliable := (pareto_k > PARETO_LIMIT).sum()) > 0.05 * len(pits):  # those rows look better than they are
+        text = f"It cannot be judged, as leave-one-out is unreliable in {unreliable:,} of {len(pits):,} rows."
+        return Finding("calibration", True, text)
     return Finding("calibration", False, f"{figures}.")
 
 
@@ -166,7 +178,7 @@ def check(study: Study, posterior: Posterior, run: Run) -> Check:
         [
             Finding("convergence", bool(run.unconverged), run.verdict(*posterior.shape)),
             *_autocorrelation(study, posterior, run.seed),
-            _calibration(posterior, pit(posterior, run.seed)),
+            _calibration(posterior, run.seed),
             _prior(study, posterior),
             *_confounding(study, posterior, run.seed),
         ]

@@ -135,15 +135,15 @@ class HeldOut:
         return np.column_stack([elpd, _log_mean(_log_likelihoods(self.posterior, rows, predictors)) - elpd, pareto_k])
 
     def pit(self, block: Integers, generator: np.random.Generator) -> Floats:
-        """Where each observation falls in its held-out prediction, with ties and hidden ranges broken at random."""
+        """Where each observation falls in its held-out prediction, ties broken at random, and its Pareto k."""
         rows, outcome = self.rows[block], self.posterior.model.outcome
-        (means, variances), _, weights, _ = self._weigh(rows, self.posterior.predictor(rows))
+        (means, variances), _, weights, pareto_k = self._weigh(rows, self.posterior.predictor(rows))
         predictors = means + np.sqrt(variances) * generator.standard_normal(means.shape)
         fresh = self.posterior.simulate(generator, rows, predictors).reshape(weights.shape)
         below = (weights * (fresh < outcome.lower[rows, None])).sum(axis=1)
         within = (weights * (fresh <= outcome.upper[rows, None])).sum(axis=1) - below
         least = 0.5 / weights[0].size  # so that a normal score is finite
-        return np.clip(below + generator.random(len(rows)) * within, least, 1 - least)
+        return np.column_stack([np.clip(below + generator.random(len(rows)) * within, least, 1 - least), pareto_k])
 
     def refit(self, position: int, study: Study, seed: int) -> float:
         """One row's elpd from a fit that never saw it, with the same priors."""

@@ -72,7 +72,7 @@ class TestWithoutFigures:
         registry.totals.replace({"code": {"01": "1.10", "02": "far"}}).to_csv("cases.csv", index=False)
         Path("recode.csv").write_text("old,new\n1.10,03\n")
         result = run(f"{USUAL} --recode recode.csv --unmatched drop")
-        assert "1.10 to 03" in result.error and "Dropped 1 ids" in result.error
+        assert "1.10 to 03" in result.error and "Dropped 1 id not" in result.error
         assert risk().set_index("code")["observed"]["03"] == registry.totals["cases"][[0, 2]].sum()
 
     def test_the_options_decide_which_columns_are_matched(self, run, registry):

@@ -92,3 +92,20 @@ def test_the_progress_bar_appears_only_when_watched_or_asked_for(quick, capsys):
     assert capsys.readouterr() == ("", "")
     quick(progress=True)
     assert "Checking convergence" in capsys.readouterr().err
+
+
+def test_calibration_is_not_judged_from_unreliable_weights():
+    generator = np.random.default_rng(0)
+    table = pd.MultiIndex.from_product([range(8), range(5)], names=["unit", "year"]).to_frame(index=False)
+    table["cases"] = generator.poisson(1e4 * generator.lognormal(0, 0.5, len(table)))
+    fit = sb.fit("cases ~ iid(unit):iid(year)", table, expected=1e4, seed=1)
+    assert "cannot be judged" in fit.check().problems["calibration"]
+    with pytest.warns(sb.DataNotice, match="left blank"):
+        assert fit.pit().isna().mean() > 0.5
+
+
+def test_zero_inflated_risks_from_a_population_centre_on_one():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"cases": generator.poisson(8, 300) * (generator.random(300) > 0.4)})
+    intercept = sb.fit("cases ~ 1", table, family="zip", population=1000, seed=1).summary().loc["Intercept"]
+    assert abs(intercept["mean"]) < 0.5 * intercept["sd"]

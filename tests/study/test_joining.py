@@ -121,7 +121,7 @@ def test_merged_areas_fit_as_if_the_table_had_been_added_up(quick, table, areas)
     whole = pd.DataFrame({"code": ["00"], "cases": [5], "e": [4.0], "x": [1.0]})
     fit = quick(data=pd.concat([parts, table[1:]]), recode={"old": "00"})
     assert_same(fit, quick(data=pd.concat([whole, table[1:]])))
-    assert "Recoded 1 ids, with 2 of" in fit.notes[0]
+    assert "Recoded 1 id, with 2 of" in fit.notes[0]
 
 
 def test_a_hidden_part_leaves_the_merged_count_hidden(quick, table):
