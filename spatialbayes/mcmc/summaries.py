@@ -1,5 +1,7 @@
 """Posterior means, spreads and intervals."""
 
+import math
+
 import numpy as np
 
 from spatialbayes.arrays import Floats
@@ -26,7 +28,7 @@ def summarise(draws: Floats, level: float = 0.95, interval: str = "equal") -> Fl
     require_choice("interval", interval, ("equal", "hdi"))
     if not 0 < level < 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95 for a 95% interval, not {level!r}.")
-    ascending = np.sort(draws.reshape(len(draws), np.prod(draws.shape[1:])), axis=1)
+    ascending = np.sort(draws.reshape(len(draws), math.prod(draws.shape[1:])), axis=1)
     if interval == "hdi":
         lower, upper = _shortest(ascending, level)
     else:

@@ -162,5 +162,5 @@ class Lattice:
         """Precision D - share W, which is share (D - W) + (1 - share) D, with 1 in D for an island."""
         degrees = self.degrees + self.is_island
         pieces = [(self.laplacian(degrees), [Power(share, 1)]), (_diagonal(degrees), [Power(share, 0, 1)])]
-        determinant = [Power(share, 0, (self.sizes > 1).sum())]
+        determinant = [Power(share, 0, int((self.sizes > 1).sum()))]
         return Structure(_diagonal(np.ones(self.size)), pieces, determinant, {share: self.blend_curve(degrees)})

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import spilu
 
-from spatialbayes.arrays import Integers, Positions, positions
+from spatialbayes.arrays import Index, Integers, Positions, positions
 from spatialbayes.compiler import kernel
 from spatialbayes.errors import InputError
 from spatialbayes.sparse.matrix import groups_of, starts_of
@@ -97,7 +97,7 @@ def _border(starts: Positions, rows: Positions) -> int:
     return int(is_short.argmax()) if is_short.argmax() >= 6 else 0
 
 
-def _refuse_beyond_limit(entries: int) -> None:
+def _refuse_beyond_limit(entries: Index) -> None:
     if entries > MOST_ENTRIES:
         raise InputError(
             f"This model ties so many unknowns together that its factor needs {entries:,} entries, and the limit is "

@@ -113,7 +113,7 @@ def test_counts_in_the_millions_leave_the_crude_ratios(kind):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_extra_zeros_with_ranges_from_zero_do_not_overflow(seed):
-    """A row that may be zero keeps a likelihood of zero_probability however high its risk, so nothing repels a chain."""
+    """A row that may be zero keeps a likelihood of zero_probability at any risk, so nothing repels a chain."""
     cells = "11 0-2 27 1-4 0-2 0 5 0-2 22 0 0-2 1 10 0-2 2 7 8 2 1-4 0-2 2 1-4 3 4 6 0-2 15 0 0-2"
     model = proper_model(MAPS["mainland"], "zero_inflated_poisson", area_term("bym"))
     model = model.with_response([np.nan, *cells.split()])
