@@ -7,8 +7,12 @@ from contextlib import contextmanager
 Report = Callable[[str, int, int | None], None]  # the stage, steps done, and steps in all if that is known
 
 
+def _in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextmanager
@@ -17,7 +21,7 @@ def progress_bar(show: bool | None) -> Iterator[Report]:
     if not (_is_watched() if show is None else show):
         yield lambda stage, done, total: None
         return
-    if "ipykernel" in sys.modules:
+    if _in_notebook():
         yield from _notebook_bar()
         return
     from rich.console import Console
