@@ -75,9 +75,7 @@ def standardise(model: Specification) -> Coefficients:
         assert term.main.steps is not None
         trend = (term.main.steps - term.main.steps.mean())[term.index] * (1 if term.weights is None else term.weights)
         if tangle := collinear([*names, "trend"], np.column_stack([matrix @ transform, trend[model.fitted_rows]])):
-            raise InputError(
-                f"The linear trend of {term.name} repeats {listing(tangle[:-1])}. Use rw1."
-            )
+            raise InputError(f"The linear trend of {term.name} repeats {listing(tangle[:-1])}. Use rw1.")
 
     # Each prior is a normal distribution for one linear function of the sampled coefficients.
     functions, means = np.zeros_like(transform), np.zeros(len(names))

@@ -195,7 +195,7 @@ def carbayesst_glasgow(shared):
     The figures from PyMC are of the model as stated, by 5,000 draws of NUTS, with their effective sizes.
     """
     data, graph = _read(shared / "glasgow")
-    options = {"graph": graph, "expected": "expected", "priors": "carbayes", "draws": 500, "seed": 1}
+    options = {"graph": graph, "expected": "expected", "priors": "carbayes", "draws": 4000, "seed": 1}
     fit = quiet_fit("observed ~ jsa + price + pm10 + leroux(id):ar1(year, stationary=False)", data, **options)
     draws = {name.removeprefix("leroux(id):ar1(year)."): values for name, values in draws_of(fit).items()}
     draws["tau2"] = draws["sigma"] ** 2
