@@ -86,9 +86,8 @@ class Store:
             self._make_room(iterations)
         while self.iterations < iterations:
             self._plan.report("Sampling", self.iterations, iterations)
-            fresh = self._fresh(min(length, iterations - self.iterations))
             with uninterrupted():
-                self._add(fresh)
+                self._add(self._fresh(min(length, iterations - self.iterations)))
 
     def _add(self, fresh: Draws) -> None:
         if self.thinning > 1:
@@ -116,7 +115,7 @@ def sample(
 ) -> Store:
     """Warm up and sample, keeping the products of the cells with two maps: to coefficients and to fields.
 
-    Ctrl-C keeps the rounds that all chains have finished.
+    Ctrl-C finishes the short round under way, and keeps the draws so far.
     """
     each = plan.chains * (8 * (maps[0].shape[0] + len(problem.hyperpriors.kinds)) + 4 * maps[1].shape[0])
     if (capacity := int(plan.memory // each)) < 2 * LEAST_DRAWS:

@@ -18,7 +18,7 @@ def available_cores() -> int:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C until the block ends, so that it cannot leave stored draws half rearranged."""
+    """Hold back Ctrl-C until the block ends, so that it cannot leave chains or stored draws half updated."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
         yield
         return
