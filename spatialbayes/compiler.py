@@ -19,7 +19,7 @@ _numba: Any = numba  # its stubs lack the settings and options used here
 
 
 @cache
-def cache_folder() -> Path:
+def _cache_folder() -> Path:
     """Where compiled code is kept, named after the source of all kernels.
 
     Numba notices an edit only in a kernel's own file, and would go on serving callers in other files from the old
@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    folder, users_folder = str(cache_folder()), _numba.config.CACHE_DIR
+    folder, users_folder = str(_cache_folder()), _numba.config.CACHE_DIR
     _numba.config.CACHE_DIR = folder
     try:
         return _numba.njit(
@@ -40,6 +40,11 @@ def _compile(function: Function, **options: Any) -> Function:
         )
     finally:
         _numba.config.CACHE_DIR = users_folder
+
+
+def is_compiled(function: Any) -> bool:
+    """Whether a kernel can run without being compiled first."""
+    return bool(function.signatures) or any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbc"))
 
 
 def kernel(function: Function) -> Function:

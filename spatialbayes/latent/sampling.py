@@ -9,10 +9,11 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from spatialbayes.arrays import Floats, Singles
-from spatialbayes.compiler import cache_folder
+from spatialbayes.compiler import is_compiled
 from spatialbayes.errors import InputError
 from spatialbayes.latent.chains import Chains, iteration_cost
 from spatialbayes.latent.problem import Problem, lower, reorder
+from spatialbayes.latent.transition import advance
 from spatialbayes.latent.warmup import warm_up
 from spatialbayes.mcmc.diagnostics import LEAST_DRAWS
 from spatialbayes.mcmc.progress import Report
@@ -120,9 +121,7 @@ def sample(
     each = plan.chains * (8 * (maps[0].shape[0] + len(problem.hyperpriors.kinds)) + 4 * maps[1].shape[0])
     if (capacity := int(plan.memory // each)) < 2 * LEAST_DRAWS:
         raise InputError(f"One draw of all chains takes {each / 1e9:.2g} GB, so hardly any would fit. Raise memory=.")
-    plan.report(
-        "Warming up" if any(cache_folder().glob("*/*advance*")) else "Compiling the sampler (first run only)", 0, None
-    )
+    plan.report("Warming up" if is_compiled(advance) else "Compiling the sampler (first run only)", 0, None)
     model, cell_ranks = lower(problem)
     chains = warm_up(problem, model, plan.chains, seed, threads)
     store = Store(chains, (reorder(maps[0], cell_ranks), reorder(maps[1], cell_ranks)), plan, capacity)
