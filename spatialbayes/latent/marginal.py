@@ -29,7 +29,7 @@ def _fill_marginals(
     for index in range(len(places)):
         total = -math.inf
         if prepare(model, expansion, places[index], frame):
-            total = evaluate(model, frame, work.white, point, work, index >= 0)
+            total = evaluate(model, frame, work.white, point, work, np.True_)
             for row in range(len(work.predictors)):
                 gap = work.predictors[row] - expansion.centre[row]
                 gap *= min(1.0, 1 / abs(gap))  # the corrections say nothing of what lies farther off

@@ -71,8 +71,11 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def evaluate(model: Model, frame: Frame, white: Floats, point: Point, work: Work, is_whole: bool) -> float:
-    """Fill in the point and the likelihood's slopes. If ``is_whole``, return the exact log density of the state."""
+def evaluate(model: Model, frame: Frame, white: Floats, point: Point, work: Work, is_whole: np.bool_) -> float:
+    """Fill in the point and the likelihood's slopes. If ``is_whole``, return the exact log density of the state.
+
+    That is a NumPy boolean because Numba would compile the function again for each literal one.
+    """
     ignored = colour(model.layout, frame.whitener, white, point.latent)
     fill_cells(model.design, frame, point.latent, point.cells)
     multiply(model.design.by_row, point.cells, work.predictors)
@@ -113,7 +116,7 @@ def _turn(
 
     after = _rotate(white, momentum, step / 2 if kicks else step)
     for kick in range(kicks):
-        evaluate(model, frame, white, point, work, kick < 0)
+        evaluate(model, frame, white, point, work, np.False_)
         for row in range(len(work.gradients)):
             work.gradients[row] -= quadratic.pulls[row] - quadratic.weights[row] * work.predictors[row]
         apply_transpose(model.design, quadratic.mixed, work.gradients, point.cells, work.force)
@@ -155,10 +158,10 @@ def advance(
     tally: Floats,
 ) -> None:
     """Advance a chain in place until ``record`` is full. ``tally`` gains each kind of move's tries and successes."""
-    size, whole = len(position), len(white) >= 0
+    size = len(position)
     current = now = 0  # which frame and which point are the chain's; the others hold what is proposed
     prepare(model, expansion, position, frames[current])
-    density = evaluate(model, frames[current], white, points[now], work, whole)
+    density = evaluate(model, frames[current], white, points[now], work, np.True_)
 
     for index in range(len(record.trail)):
         if size:
@@ -167,7 +170,7 @@ def advance(
             _copy(position, trail)
             kind, correction = propose(tuning.proposal, generator, position, proposed)
             if prepare(model, expansion, proposed, trial_frame):
-                trial = evaluate(model, trial_frame, white, points[1 - now], work, whole)
+                trial = evaluate(model, trial_frame, white, points[1 - now], work, np.True_)
             trail[2 * size] = trial - density - (trial_frame.log_terms[1] - frames[current].log_terms[1])
             if _settle(generator, trial - density + correction, tally[kind]):
                 current, now, density = 1 - current, 1 - now, trial
@@ -175,7 +178,7 @@ def advance(
 
         _copy(white, work.white)
         correction = _turn(model, frames[current], tuning, generator, points[1 - now], work)
-        trial = evaluate(model, frames[current], work.white, points[1 - now], work, whole)
+        trial = evaluate(model, frames[current], work.white, points[1 - now], work, np.True_)
         if _settle(generator, trial - density + correction, tally[TURN]):
             now, density = 1 - now, trial
             _copy(work.white, white)

@@ -58,7 +58,7 @@ class Run:
         step = "Run it again to the end" if self.interrupted else "Leave out draws=, to run until converged"
         if draws * self.thinning >= MOST_ITERATIONS:
             step = "Simplify the model, tighten its priors, or set a larger draws="
-        if self.thinning > 1 and chains * draws < FEWEST_TO_CONVERGE:
+        if self.thinning > 1 and chains * draws < FEWEST_TO_CONVERGE and not self.interrupted:
             step = "Raise memory=, since too few draws could be stored to tell"
         return (
             f"Not converged with {length}, so do not rely on these results. R-hat should be under {RHAT} and ESS at "

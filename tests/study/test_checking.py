@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from scipy.stats import poisson
 
 import spatialbayes as sb
+from spatialbayes.study.run import Run
 
 pytestmark = pytest.mark.filterwarnings("ignore::spatialbayes.ConvergenceWarning", "ignore::spatialbayes.DataNotice")
 
@@ -100,7 +101,9 @@ def test_calibration_is_not_judged_from_unreliable_weights():
     table = pd.MultiIndex.from_product([range(8), range(5)], names=["unit", "year"]).to_frame(index=False)
     table["cases"] = generator.poisson(1e4 * generator.lognormal(0, 0.5, len(table)))
     fit = sb.fit("cases ~ iid(unit):iid(year)", table, expected=1e4, seed=1)
-    assert "cannot be judged" in fit.check().problems["calibration"]
+    check = fit.check()
+    assert "cannot be judged" in check.problems["calibration"]
+    assert not check.ok
     with pytest.warns(sb.DataNotice, match="left blank"):
         assert fit.pit().isna().mean() > 0.5
 
@@ -110,3 +113,8 @@ def test_zero_inflated_risks_from_a_population_centre_on_one():
     table = pd.DataFrame({"cases": generator.poisson(8, 300) * (generator.random(300) > 0.4)})
     intercept = sb.fit("cases ~ 1", table, family="zip", population=1000, seed=1).summary().loc["Intercept"]
     assert abs(intercept["mean"]) < 0.5 * intercept["sd"]
+
+
+def test_an_interrupted_run_is_told_to_run_again_and_a_cramped_one_to_raise_its_memory():
+    assert "again" in Run(1, 2, True, ["sigma"]).verdict(4, 100)
+    assert "memory=" in Run(1, 2, False, ["sigma"]).verdict(4, 100)
