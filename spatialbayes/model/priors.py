@@ -135,7 +135,7 @@ class PenalisedComplexity(Prior):
     """For BYM2's phi: exponential in the distance from a field with no spatial part (Riebler and others, 2016).
 
     ``PenalisedComplexity(0.5, 0.5)`` takes its rate from P(phi < 0.5) = 0.5. As in INLA, it is then cut off at log
-    odds of 12 and renormalised, which raises that probability to between 0.55 and 0.7, depending on the map.
+    odds of 12 and renormalised, which raises that probability to 0.54 to 0.73 on the maps tried.
     """
 
     limit: float = 0.5
